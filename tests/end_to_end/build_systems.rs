@@ -70,6 +70,15 @@ fn openmp_has_one_runtime_for_both_compilers() {
 }
 
 #[test]
+fn the_host_compiler_answers_questions_about_itself() {
+    let sandbox = Sandbox::new();
+    for question in ["--version", "-dumpfullversion -dumpversion"] {
+        let answer = sandbox.command("c++").args(question.split(' ')).succeeds();
+        assert_eq!(sandbox.nvcc().args([".c", "-Xcompiler", question]).succeeds(), answer);
+    }
+}
+
+#[test]
 fn pkg_config() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -19,6 +19,16 @@ fn host_compiler(session: &Session) -> Command {
     command
 }
 
+/// Whether a host flag is a question, as in `nvcc .c -Xcompiler --version`. Build systems name a file that is not there.
+pub fn asks_about_host_compiler(session: &Session) -> bool {
+    const QUESTIONS: [&str; 4] = ["--version", "-dumpversion", "-dumpfullversion", "-dumpmachine"];
+    session.options.host.iter().any(|flag| QUESTIONS.contains(&flag.as_str()) || flag.starts_with("-print-"))
+}
+
+pub fn ask_host_compiler(session: &Session) -> Result<()> {
+    session.run(&mut host_compiler(session))
+}
+
 /// The command that takes a C or C++ source to `output`, by way of `step`: `-c` or `-E`.
 pub fn plain_compiler(unit: &Unit, language: Language, step: &str, output: &Path) -> Command {
     let options = unit.session.options;

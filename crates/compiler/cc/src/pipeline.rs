@@ -16,6 +16,7 @@ pub fn run(session: &Session) -> Result<()> {
         Goal::Help => flags::help(),
         Goal::Version => version(),
         Goal::List(prefix) => Architecture::CURRENT.map(|number| format!("{prefix}_{number}\n")).concat(),
+        _ if link::asks_about_host_compiler(session) => return link::ask_host_compiler(session),
         _ => return build(session),
     };
     session.write(Path::new("-"), text)
