@@ -42,6 +42,20 @@ fn streams_keep_order_and_progress() {
 }
 
 #[test]
+fn races_that_a_gpu_hides_stay_hidden_except_from_the_checker() {
+    let sandbox = Sandbox::new();
+    let program = build(&sandbox, "hidden_races");
+    for engine in ENGINES {
+        let (_, log) = output(sandbox.on_cpu(&program, engine).env("WARPLINE_LOG", "info"));
+        let lines = log.lines().filter(|line| line.contains("warps take turns"));
+        let kernels: Vec<_> = lines.filter_map(|line| line.split([' ', ',']).nth(2)).collect();
+        assert_eq!(kernels, ["sums_rows", "sums_twice", "broadcasts", "shifts"], "{log}");
+    }
+    let report = sandbox.warpline().arg("check").arg(&program).fails();
+    assert_mentions(&report, &["error[race]", "`partial`"]);
+}
+
+#[test]
 fn memory() {
     passes("memory");
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use warpline_interpreter::Interpreter;
-use warpline_ir::{Program, passes, verify};
+use warpline_ir::{Inst, Op, Program, Values, passes, verify};
 use warpline_jit::{Jit, Options, Schedule};
 use warpline_machine::Kernel;
 
@@ -40,6 +40,9 @@ impl Engine {
         let jit = jit.with_cache(None, 0);
         let prepare = move |mut program, block, seed: u64| -> Result<Prepared> {
             passes::optimize(&mut program);
+            if matches!(seed % 32, 15 | 23) {
+                yield_before_stores(&mut program);
+            }
             let options = match seed % 16 {
                 power @ 0..6 => Options { width: Some(1 << power), ..Options::default() },
                 6 => Options { schedule: Schedule::Resumable, ..Options::default() },
@@ -58,5 +61,14 @@ impl Engine {
 
     pub(crate) fn prepare(&self, program: Program, block: [u32; 3], seed: u64) -> Result<Prepared> {
         (self.prepare)(program, block, seed)
+    }
+}
+
+/// Yields make no difference to a race-free kernel, wherever they stand.
+fn yield_before_stores(program: &mut Program) {
+    let step_aside = Inst { op: Op::Yield, args: Values::new(), results: Values::new(), location: 0 };
+    let with_yield = |inst: Inst| matches!(inst.op, Op::Store(_)).then(|| step_aside.clone()).into_iter().chain([inst]);
+    for block in program.functions.values_mut().flat_map(|function| function.blocks.values_mut()) {
+        block.insts = std::mem::take(&mut block.insts).into_iter().flat_map(with_yield).collect();
     }
 }

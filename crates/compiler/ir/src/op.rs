@@ -387,6 +387,8 @@ pub enum Op {
     Atomic(AtomicOp, Access),
     Fence(Order, Scope),
     Barrier(BarrierOp),
+    /// Gives each other warp of the block a turn. Only a kernel with a race can tell.
+    Yield,
     Warp(WarpOp),
     /// `-> I32`: lanes that are executing this together.
     ActiveMask,
@@ -416,6 +418,11 @@ impl Op {
                 | Self::Select
                 | Self::Convert(_)
         )
+    }
+
+    /// Whether other warps run before the next instruction.
+    pub const fn suspends(self) -> bool {
+        matches!(self, Self::Barrier(_) | Self::Yield)
     }
 
     /// The access of a memory operation.

@@ -175,7 +175,7 @@ impl Checker<'_> {
                     && *operands == [ty; 2][..count]
                     && atomic_takes(op, ty)
             }
-            (Op::Fence(..), [], [])
+            (Op::Fence(..) | Op::Yield, [], [])
             | (Op::Barrier(BarrierOp::Sync | BarrierOp::Arrive), [I32, I32], [])
             | (Op::Barrier(BarrierOp::Count), [I32, I32, I1], [I32])
             | (Op::Warp(WarpOp::Sync), [I32], [])

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use warpline_ir::Program;
+use warpline_ir::{Program, passes};
 use warpline_jit::Jit;
 
 use crate::schedule::Serial;
@@ -20,6 +20,8 @@ const HOT: Duration = Duration::from_millis(10);
 /// The JIT, and the thread on which it works in the background.
 pub struct Compiler {
     choice: EngineChoice,
+    /// Whether a tool is watching, and should see races as they are.
+    is_observed: bool,
     shuffle: Option<u64>,
     jit: Jit,
     background: Serial,
@@ -29,6 +31,7 @@ impl Compiler {
     pub fn new(settings: &Settings) -> Self {
         Self {
             choice: if settings.is_serial() { EngineChoice::Interpreter } else { settings.engine },
+            is_observed: settings.is_serial(),
             shuffle: settings.shuffle,
             jit: Jit::new(settings.codegen.clone()),
             background: Serial::new("warpline-jit"),
@@ -53,6 +56,17 @@ struct Source {
     program: Arc<Program>,
     interpreter: OnceLock<Executable>,
     compiler: &'static Compiler,
+}
+
+impl Source {
+    /// The kernel with yields, if in blocks of this shape it has a race that a GPU would hide.
+    fn in_step(&self, block: [u32; 3]) -> Option<Arc<Self>> {
+        if self.compiler.is_observed {
+            return None;
+        }
+        let program = Arc::new(passes::yield_before_overwrites(&self.program, block)?);
+        Some(Arc::new(Self { name: self.name.clone(), program, interpreter: OnceLock::new(), compiler: self.compiler }))
+    }
 }
 
 impl Engines {
@@ -101,9 +115,14 @@ pub struct Shaped {
 
 impl Shaped {
     fn new(source: &Arc<Source>, block: [u32; 3]) -> Self {
+        let in_step = source.in_step(block);
+        let source = in_step.as_ref().unwrap_or(source);
         let (compiled, interpreted_nanoseconds, has_slow_blocks, announced) = Default::default();
         let shaped =
             Self { source: source.clone(), block, compiled, interpreted_nanoseconds, has_slow_blocks, announced };
+        if in_step.is_some() {
+            inform!("{shaped}: warps take turns, as one may overwrite shared memory that another has yet to read");
+        }
         if source.compiler.choice == EngineChoice::Interpreter {
             shaped.compiled.get_or_init(|| None);
         } else if let Some(kernel) = source.compiler.jit.cached(&source.program, block) {

@@ -69,6 +69,8 @@ pub enum Request {
     Warp,
     /// A collective routine. The operands are the same, but the first is the routine.
     Routine,
+    /// The warp goes on after the others have had a turn.
+    Yield,
 }
 
 /// The operation that a [`Request::Barrier`] names.

@@ -190,6 +190,10 @@ impl Warps {
                 part.wait = Wait::Polling(context.active);
                 return Ok(());
             }
+            Request::Yield => {
+                part.wait = Wait::Ready(Request::Resume);
+                return Ok(());
+            }
             Request::Barrier => {
                 self.barriers.arrive(barrier_op(first), [second, third], warp, context.active, votes)?;
                 Wait::Barrier

@@ -13,6 +13,7 @@ mod retype;
 mod simplify;
 mod substitution;
 mod unreachable;
+mod yields;
 
 pub use branches::simplify_branches;
 pub use close::close_blocks;
@@ -25,6 +26,7 @@ pub use retype::retype_params;
 pub use simplify::simplify;
 pub use substitution::Substitution;
 pub use unreachable::remove_unreachable;
+pub use yields::yield_before_overwrites;
 
 use crate::{Function, Program};
 

@@ -48,6 +48,7 @@ fn stem(op: Op) -> (&'static str, &'static str) {
         Op::Atomic(op, _) => ("atomic", op.name()),
         Op::Fence(..) => ("fence", ""),
         Op::Barrier(op) => ("barrier", op.name()),
+        Op::Yield => ("yield", ""),
         Op::Warp(WarpOp::Sync) => ("warp", "sync"),
         Op::Warp(WarpOp::Shuffle) => ("warp", "shuffle"),
         Op::Warp(WarpOp::Ballot) => ("warp", "ballot"),
@@ -90,7 +91,7 @@ fn representatives() -> impl Iterator<Item = Op> {
         specials.into_iter().chain([StackLimit, GridWorkspace, Symbol(0)]).chain(by_axis.into_iter().flatten());
     [Op::Const(0), Op::Frame(0), Op::Fma, Op::Select, Op::Load(access), Op::Store(access), Op::ActiveMask]
         .into_iter()
-        .chain([Op::Fence(Order::Weak, Scope::System), Op::CallIndirect])
+        .chain([Op::Fence(Order::Weak, Scope::System), Op::Yield, Op::CallIndirect])
         .chain([Op::Call(Func::from_u32(0)), Op::Native(Routine::from_u32(0))])
         .chain([WarpOp::Sync, WarpOp::Shuffle, WarpOp::Ballot, WarpOp::Match].map(Op::Warp))
         .chain(specials.map(Op::Special))

@@ -1,6 +1,7 @@
 //! Emits one instruction.
 
 use warpline_ir::{Inst, Op, Space, Type};
+use warpline_jit::context::Request;
 use warpline_machine::SHARED_WINDOW;
 
 use super::text::{I32, I64, Kind, Operand};
@@ -13,7 +14,7 @@ impl Emitter<'_, '_> {
         if Region::is_ambient(inst, |address| self.definitions.constant(address).is_some()) {
             return;
         }
-        if matches!(inst.op, Op::Barrier(_) | Op::Warp(_) | Op::Native(_)) {
+        if matches!(inst.op, Op::Barrier(_) | Op::Yield | Op::Warp(_) | Op::Native(_)) {
             self.record_alignment();
         }
         let results = match inst.op {
@@ -23,6 +24,7 @@ impl Emitter<'_, '_> {
             Op::Fence(order, scope) => return self.fence(order, scope),
             Op::Barrier(op) if matches!(self.frame, Frame::Fused(_)) => self.fused_barrier(op, inst),
             Op::Barrier(op) => self.suspend_at_barrier(op, inst),
+            Op::Yield => return self.suspend(Request::Yield, &[]),
             Op::Warp(op) => self.warp(op, inst),
             Op::ActiveMask => vec![self.mask.clone()],
             Op::Native(routine) => self.native(routine, inst),

@@ -26,7 +26,7 @@ pub struct Operands {
 impl Operands {
     pub fn new<'i>(insts: impl Iterator<Item = &'i Inst>) -> Self {
         let mut operands = Self::default();
-        let calls = insts.take_while(|inst| !matches!(inst.op, Op::Barrier(_)));
+        let calls = insts.take_while(|inst| !inst.op.suspends());
         for &arg in calls.filter(|inst| matches!(inst.op, Op::Native(_))).flat_map(|inst| &inst.args) {
             *operands.uses.entry(arg).or_default() += 1;
         }

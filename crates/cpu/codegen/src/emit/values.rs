@@ -15,7 +15,7 @@ pub fn lasting(function: &Function) -> EntitySet<Value> {
         recent.clear();
         for inst in &block.insts {
             lasting.extend(inst.args.iter().copied().filter(|arg| !recent.contains(arg)));
-            if matches!(inst.op, Op::Barrier(_)) {
+            if inst.op.suspends() {
                 recent.clear();
             }
             recent.extend(&inst.results);

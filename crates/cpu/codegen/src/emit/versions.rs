@@ -20,7 +20,7 @@ impl Emitter<'_, '_> {
         let emit = |this: &mut Self| {
             let mut copying = None;
             for (index, step) in steps.iter().enumerate() {
-                if index == 0 || matches!(steps[index - 1].inst.op, Op::Barrier(_)) {
+                if index == 0 || steps[index - 1].inst.op.suspends() {
                     this.operands = Operands::new(steps[index..].iter().map(|step| &*step.inst));
                 }
                 let after = steps[index + 1..].iter().map(|step| &*step.inst);

@@ -85,11 +85,11 @@ impl Plan {
     }
 }
 
-/// Whether every barrier makes the whole block wait.
+/// Whether every barrier makes the whole block wait, and warps stop nowhere else.
 fn has_plain_barriers(function: &Function, threads: u32) -> bool {
     let definitions = warpline_ir::analysis::Definitions::new(function);
     function.insts().all(|inst| match inst.op {
-        Op::Barrier(BarrierOp::Arrive) => false,
+        Op::Barrier(BarrierOp::Arrive) | Op::Yield => false,
         Op::Barrier(_) => {
             definitions.constant(inst.args[0]).is_some_and(|id| id < 16)
                 && definitions.constant(inst.args[1]).is_some_and(|count| count == 0 || count == threads.into())

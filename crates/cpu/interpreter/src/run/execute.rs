@@ -254,6 +254,10 @@ impl<O: Observer> Turn<'_, O> {
                 strand.pc += 1;
                 return Ok(Some(Stop::Park(Wait::Barrier)));
             }
+            Op::Yield => {
+                strand.pc += 1;
+                return Ok(Some(Stop::Yield));
+            }
             Op::Warp(op) => {
                 if !self.warp_operation(op, ty, args, results, strand, registers) {
                     return Ok(Some(Stop::Park(Wait::Members)));
