@@ -61,6 +61,14 @@ const LIBRARIES: &[Library] = &[
         archive: Some("lib64/libcudart_static.a"),
     },
     Library { folder: "api/nvrtc", path: "lib64/libnvrtc.so.13", prefixes: &["nvrtc"], versioned: true, archive: None },
+    Library { folder: "api/nvvm", path: "lib64/libnvvm.so.4", prefixes: &["nvvm"], versioned: false, archive: None },
+    Library {
+        folder: "api/nvjitlink",
+        path: "lib64/libnvJitLink.so.13",
+        prefixes: &["nvJitLink", "__nvJitLink"],
+        versioned: true,
+        archive: None,
+    },
     Library {
         folder: "libraries/blas",
         path: "lib64/libcublas.so.13",
@@ -94,11 +102,14 @@ const LIBRARIES: &[Library] = &[
 /// Symbolic links, and what each points to.
 const LINKS: &[(&str, &str)] = &[
     ("bin/nvcc", "warpline"),
+    ("bin/ptxas", "warpline"),
     ("lib64/layer/libcuda.so", "libcuda.so.1"),
     ("lib64/layer/libwarpline-layer.so", "libcuda.so.1"),
     ("lib64/libcuda.so", "libcuda.so.1"),
     ("lib64/libcudart.so", "libcudart.so.13"),
     ("lib64/libnvrtc.so", "libnvrtc.so.13"),
+    ("lib64/libnvvm.so", "libnvvm.so.4"),
+    ("lib64/libnvJitLink.so", "libnvJitLink.so.13"),
     ("lib64/libcublas.so", "libcublas.so.13"),
     ("lib64/libcublasLt.so", "libcublasLt.so.13"),
     ("lib64/libcufft.so", "libcufft.so.12"),
@@ -111,6 +122,9 @@ const LINKS: &[(&str, &str)] = &[
     ("lib64/core/libnvrtc.so", "../libnvrtc.so.13"),
     ("lib64/core/libnvrtc.so.13", "../libnvrtc.so.13"),
     ("lib64/stubs/libcuda.so", "../libcuda.so.1"),
+    ("nvvm/include/nvvm.h", "../../include/nvvm.h"),
+    ("nvvm/lib64/libnvvm.so", "../../lib64/libnvvm.so.4"),
+    ("nvvm/lib64/libnvvm.so.4", "../../lib64/libnvvm.so.4"),
 ];
 
 /// What Rust's standard library needs from the system.

@@ -8,13 +8,14 @@ use anyhow::{Context, Result};
 use crate::process::{Run, command};
 use crate::{files, root, target};
 
-fn folders() -> Result<Vec<PathBuf>> {
-    fs::read_dir(root().join("crates/libraries"))?.map(|entry| Ok(entry?.path())).collect()
+fn folders(parent: &str) -> Result<Vec<PathBuf>> {
+    fs::read_dir(root().join("crates").join(parent))?.map(|entry| Ok(entry?.path())).collect()
 }
 
-/// The name and text of each header that their tables describe.
+/// The name and text of each header that a crate describes in a table of its own.
 pub fn headers() -> Result<Vec<(String, String)>> {
-    let with_tables = folders()?.into_iter().filter(|folder| folder.join("interface.api").exists());
+    let all = [folders("api")?, folders("libraries")?].concat();
+    let with_tables = all.into_iter().filter(|folder| folder.join("interface.api").exists());
     Ok(with_tables.flat_map(|folder| warpline_table::headers_of(&folder)).collect())
 }
 
@@ -24,7 +25,7 @@ pub fn compile_kernels(toolkit: &Path) -> Result<()> {
     for folder in ["crates/compiler/cc/src", "toolkit/include", "toolkit/math"] {
         shared.extend(files::walk(&root().join(folder))?);
     }
-    for folder in folders()? {
+    for folder in folders("libraries")? {
         let sources = files::walk(&folder.join("kernels"))?;
         let inputs = [&shared[..], &sources, &[folder.join("interface.api")]].concat();
         for source in sources.iter().filter(|source| source.extension() == Some("cu".as_ref())) {

@@ -92,6 +92,7 @@ impl Device {
                 self.libraries != Some(Libraries::Nvidia),
                 "NVIDIA's libraries need a GPU, and this runs on the CPU"
             );
+            crate::ptxas::offer(command, &crate::toolkit()?);
             return Ok(warpline_client::prepare(command, &lib64, choice)?);
         }
         warpline_client::prepare(command, &libraries::core(&lib64), choice)?;

@@ -1,4 +1,4 @@
-//! The `warpline` command, which is also installed as `nvcc`. It parses arguments and prints; other crates do the work.
+//! The `warpline` command, which is also installed as `nvcc` and `ptxas`. It parses arguments and prints; other crates do the work.
 
 mod baseline;
 mod cc;
@@ -9,6 +9,7 @@ mod doctor;
 mod libraries;
 mod output;
 mod profile;
+mod ptxas;
 mod run;
 mod share;
 mod top;
@@ -32,6 +33,8 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    #[command(hide = true)]
+    Ptxas { arguments: Vec<OsString> },
     /// Run a program on the CPU or a GPU, compiling it first if it is a .cu file
     Run(run::Arguments),
     /// Run a program, and show where its time goes
@@ -61,8 +64,13 @@ fn toolkit() -> Result<Toolkit> {
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os();
-    let is_nvcc = arguments.next().is_some_and(|name| Path::new(&name).file_stem() == Some("nvcc".as_ref()));
-    let result = match if is_nvcc { Command::Cc { arguments: arguments.collect() } } else { Command::parse() } {
+    let command = match Path::new(&arguments.next().unwrap_or_default()).file_stem().and_then(|name| name.to_str()) {
+        Some("nvcc") => Command::Cc { arguments: arguments.collect() },
+        Some("ptxas") => Command::Ptxas { arguments: arguments.collect() },
+        _ => Command::parse(),
+    };
+    let result = match command {
+        Command::Ptxas { arguments } => ptxas::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Cc { arguments } => cc::compile(arguments).map(|()| ExitCode::SUCCESS),
         Command::Run(arguments) => run::run(arguments),
         Command::Profile(arguments) => profile::run(arguments),

@@ -29,6 +29,7 @@ pub struct Compiled {
     pub ptx: String,
     pub lowered_names: HashMap<String, CString>,
     pub for_real_device: bool,
+    pub for_linking: bool,
 }
 
 /// Compiles a program. Warnings and errors go to `log`.
@@ -59,7 +60,7 @@ fn run(sources: &Sources, mut settings: Settings, report: &(dyn Fn(&str) + Sync)
     }
     let ptx = warpline_cc::compile_to_ptx(&toolkit, &settings.compiler, &main, report)?;
     let (ptx, lowered_names) = take_names(&ptx, &sources.name_expressions);
-    Ok(Compiled { ptx, lowered_names, for_real_device: settings.for_real_device })
+    Ok(Compiled { ptx, lowered_names, for_real_device: settings.for_real_device, for_linking: settings.for_linking })
 }
 
 fn main_file(sources: &Sources, default_device: bool) -> Vec<u8> {

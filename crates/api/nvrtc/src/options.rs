@@ -6,10 +6,7 @@ use warpline_cc::Options;
 /// NVRTC's own options that change no result here.
 const IGNORED: &str = "device-int128 device-float128 minimal \
     version-ident dQ no-cache time fdevice-time-trace pch create-pch use-pch pch-dir pch-verbose pch-messages \
-    instantiate-templates-in-pch fdevice-syntax-only";
-
-/// Options that ask for code in NVIDIA's private formats.
-const REFUSED: [&str; 4] = ["dlto", "dlink-time-opt", "gen-opt-lto", "optix-ir"];
+    instantiate-templates-in-pch fdevice-syntax-only gen-opt-lto";
 
 /// Options whose value is one item to NVRTC, and a list to nvcc.
 const SINGLE_VALUED: [&str; 5] = ["-D", "-I", "--define-macro", "--include-path", "--pre-include"];
@@ -22,12 +19,14 @@ pub struct Settings {
     pub search_beside_source: bool,
     /// Whether the architecture is `sm_…`, for which NVRTC gives a cubin.
     pub for_real_device: bool,
+    /// Whether link-time code is wanted.
+    pub for_linking: bool,
 }
 
 impl Settings {
     pub fn parse(options: &[String]) -> Result<Self> {
         let (mut default_device, mut search_beside_source, mut for_real_device) = (false, true, false);
-        let mut arguments = Vec::new();
+        let (mut arguments, mut for_linking) = (Vec::new(), false);
         let mut options = options.iter().map(|option| option.trim()).filter(|option| !option.is_empty()).peekable();
         while let Some(option) = options.next() {
             ensure!(option.starts_with('-'), "`{option}` is not an option");
@@ -46,7 +45,8 @@ impl Settings {
                     let definition = format!("-D__WARPLINE_NO_{}", name.to_uppercase().replace('-', "_"));
                     arguments.extend((value == Some("false")).then_some(definition));
                 }
-                name if REFUSED.contains(&name) => bail!("{flag} is not supported: Warpline makes only PTX"),
+                "dlto" | "dlink-time-opt" => for_linking = true,
+                "optix-ir" => bail!("{flag} is not supported: Warpline makes only PTX"),
                 name if IGNORED.split_whitespace().any(|ignored| ignored == name) => {}
                 name => {
                     if matches!(name, "arch" | "gpu-architecture") {
@@ -58,9 +58,10 @@ impl Settings {
                 }
             }
         }
+        arguments.extend(for_linking.then(|| "-rdc=true".into()));
         let mut compiler = Options::parse(&arguments)?;
         compiler.run_time = true;
-        Ok(Self { compiler, default_device, search_beside_source, for_real_device })
+        Ok(Self { compiler, default_device, search_beside_source, for_real_device, for_linking })
     }
 }
 
@@ -87,7 +88,7 @@ mod tests {
 
     #[test]
     fn mistakes_are_named() {
-        for option in ["--frobnicate", "kernel.cu", "-dlto", "-arch=sm_1"] {
+        for option in ["--frobnicate", "kernel.cu", "-optix-ir", "-arch=sm_1"] {
             let error = format!("{:#}", parse(&[option]).err().unwrap());
             assert!(error.contains(option.split('=').next().unwrap()), "{error}");
         }

@@ -124,7 +124,9 @@ const LOG: Product = |state| Some(&state.log);
 const PTX: Product = |state| Some(state.compiled.as_ref().map_or("", |compiled| &compiled.ptx));
 /// We make no machine code. Drivers load PTX wherever they load a cubin, so PTX stands in for one.
 const CUBIN: Product = |state| state.compiled.as_ref().filter(|found| found.for_real_device).map(|found| &*found.ptx);
-/// The options that ask for LTO and OptiX code are refused.
+/// It stands in for link-time code too, which our nvJitLink takes.
+const LTO_IR: Product = |state| state.compiled.as_ref().filter(|found| found.for_linking).map(|found| &*found.ptx);
+/// The option that asks for OptiX code is refused.
 const NEVER_MADE: Product = |_| None;
 
 fn size(program: &Program, product: Product, size: &Out<usize>) -> Result {
@@ -135,10 +137,7 @@ fn size(program: &Program, product: Product, size: &Out<usize>) -> Result {
 fn copy(program: &Program, product: Product, buffer: &Out<c_char>) -> Result {
     if let Some(text) = product(&lock(&program.0)) {
         // SAFETY: the caller's buffer has the size that `size` gives.
-        unsafe {
-            buffer.as_ptr().copy_from(text.as_ptr().cast(), text.len());
-            buffer.as_ptr().add(text.len()).write(0);
-        }
+        unsafe { warpline_support::write_text(buffer, text) };
     }
     Ok(())
 }
@@ -168,11 +167,11 @@ pub fn nvrtcGetCUBIN(program: Program, buffer: Out<c_char>) -> Result {
 }
 
 pub fn nvrtcGetLTOIRSize(program: Program, bytes: Out<usize>) -> Result {
-    size(&program, NEVER_MADE, &bytes)
+    size(&program, LTO_IR, &bytes)
 }
 
 pub fn nvrtcGetLTOIR(program: Program, buffer: Out<c_char>) -> Result {
-    copy(&program, NEVER_MADE, &buffer)
+    copy(&program, LTO_IR, &buffer)
 }
 
 pub fn nvrtcGetOptiXIRSize(program: Program, bytes: Out<usize>) -> Result {

@@ -71,7 +71,7 @@ fn optimised_ir(unit: &Unit, architecture: Architecture, input: &Path, warn: boo
         command.args(["-emit-llvm", "-fno-threadsafe-statics"]).args((!warn).then_some("-w"));
         // A shuffle often gets a variable that only the lane which is read has set. Clang would conclude that all have.
         command.args(["-Xclang", "-no-enable-noundef-analysis"]);
-        command.args(TUNING.iter().chain(more).flat_map(|option| ["-mllvm", option]));
+        command.args(tuning(more));
         command
             .args(options.maths.flush_to_zero.unwrap_or(options.maths.fast).then_some("-fgpu-flush-denormals-to-zero"));
         if options.device_debug == DeviceDebug::Full {
@@ -88,12 +88,22 @@ fn optimised_ir(unit: &Unit, architecture: Architecture, input: &Path, warn: boo
     Ok(if device_ir::local_arrays(&unrolled) < device_ir::local_arrays(&ir) { unrolled } else { ir })
 }
 
-fn to_ptx(unit: &Unit, architecture: Architecture, ir: &str) -> Result<String> {
-    let (session, (major, minor)) = (unit.session, architecture.ptx_version());
-    let [input, output] = ["ll", "ptx"].map(|ending| unit.scratch(format!("{architecture}.{ending}")));
-    let mut command = Command::new(session.toolkit.clang());
+/// The flags that tune LLVM's optimiser, with `more` options of its own.
+pub fn tuning<'a>(more: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    TUNING.iter().chain(more).flat_map(|option| ["-mllvm", option])
+}
+
+/// Clang, set to take the LLVM IR of a device side.
+pub fn ir_compiler(unit: &Unit, architecture: Architecture) -> Command {
+    let (mut command, (major, minor)) = (Command::new(unit.session.toolkit.clang()), architecture.ptx_version());
     command.args(["--target=nvptx64-nvidia-cuda", "-nogpulib", "--cuda-path=/dev/null", "-w", "-fno-verbose-asm"]);
     command.args([format!("-march={architecture}"), format!("--cuda-feature=+ptx{major}{minor}")]);
+    command
+}
+
+fn to_ptx(unit: &Unit, architecture: Architecture, ir: &str) -> Result<String> {
+    let (session, mut command) = (unit.session, ir_compiler(unit, architecture));
+    let [input, output] = ["ll", "ptx"].map(|ending| unit.scratch(format!("{architecture}.{ending}")));
     code_flags(unit, command.args(["-Xclang", "-disable-llvm-passes"]));
     let ir = device_ir::call_device_maths(ir);
     if matches!(ir, Cow::Owned(_)) {
@@ -104,13 +114,13 @@ fn to_ptx(unit: &Unit, architecture: Architecture, ir: &str) -> Result<String> {
     Ok(frame::address_locally(&session.read_text(&output)?))
 }
 
-fn with_maths<'c>(unit: &Unit, command: &'c mut Command) -> &'c mut Command {
+pub fn with_maths<'c>(unit: &Unit, command: &'c mut Command) -> &'c mut Command {
     command.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"]);
     command.arg(unit.session.toolkit.path("nvvm/libdevice/libdevice.10.bc"))
 }
 
 /// Adds the flags that both the optimiser and the code generator heed.
-fn code_flags<'c>(unit: &Unit, command: &'c mut Command) -> &'c mut Command {
+pub fn code_flags<'c>(unit: &Unit, command: &'c mut Command) -> &'c mut Command {
     let options = unit.session.options;
     let maths = options.maths;
     command.args(match options.device_debug {

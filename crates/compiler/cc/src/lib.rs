@@ -17,6 +17,7 @@ mod frame;
 mod host;
 mod link;
 mod managed;
+pub mod nvvm;
 mod options;
 mod pipeline;
 mod session;
@@ -24,8 +25,11 @@ mod toolkit;
 
 use std::path::Path;
 
+use anyhow::Context;
+
 pub use architecture::Architecture;
 pub use options::Options;
+pub use pipeline::version;
 pub use session::Failed;
 pub use toolkit::Toolkit;
 
@@ -48,4 +52,12 @@ pub fn compile_to_ptx(
 ) -> anyhow::Result<String> {
     let session = Session::new(toolkit, options, warn)?;
     Ok(device::compile(&session.unit(0, source), &options.architectures()[..1], true)?.remove(0).text)
+}
+
+/// Checks the outline of a file of PTX, and writes it as an image that drivers load.
+pub fn pass_through(toolkit: &Toolkit, input: &Path, output: &Path) -> anyhow::Result<()> {
+    let options = Options::parse(&[])?;
+    let session = Session::new(toolkit, &options, &|_| {})?;
+    let module = warpline_ptx::Module::from_bytes(session.read(input)?).with_context(|| input.display().to_string())?;
+    session.write(output, [module.text(), "\0"].concat())
 }

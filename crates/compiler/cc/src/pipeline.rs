@@ -14,7 +14,7 @@ use crate::{Architecture, CUDA_VERSION, device, device_link, flags, host, link};
 pub fn run(session: &Session) -> Result<()> {
     let text = match session.options.goal {
         Goal::Help => flags::help(),
-        Goal::Version => version(),
+        Goal::Version => version("nvcc: NVIDIA (R) Cuda compiler driver"),
         Goal::List(prefix) => Architecture::CURRENT.map(|number| format!("{prefix}_{number}\n")).concat(),
         _ if link::asks_about_host_compiler(session) => return link::ask_host_compiler(session),
         _ => return build(session),
@@ -22,11 +22,11 @@ pub fn run(session: &Session) -> Result<()> {
     session.write(Path::new("-"), text)
 }
 
-/// Build systems recognise nvcc by the first line's words, and read the release from the second.
-fn version() -> String {
+/// What `--version` prints. Build systems recognise a tool by the first line's words, and read the release from the second.
+pub fn version(tool: &str) -> String {
     let [major, minor, build] = CUDA_VERSION;
     format!(
-        "Warpline {}, which accepts the command line of nvcc: NVIDIA (R) Cuda compiler driver\n\
+        "Warpline {}, which accepts the command line of {tool}\n\
          Cuda compilation tools, release {major}.{minor}, V{major}.{minor}.{build}\n",
         env!("CARGO_PKG_VERSION")
     )

@@ -23,6 +23,11 @@ impl Toolkit {
         self.path("lib64")
     }
 
+    /// The stand-in for `ptxas`.
+    pub fn assembler(&self) -> PathBuf {
+        self.path("bin/ptxas")
+    }
+
     pub(crate) fn root(&self) -> &Path {
         &self.root
     }

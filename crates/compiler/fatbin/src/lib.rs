@@ -6,7 +6,7 @@
 mod read;
 mod write;
 
-pub use read::{Entry, Fatbin, Kind, is_fatbin, total_size};
+pub use read::{Entry, Fatbin, Kind, embedded, is_fatbin, ptx_in, total_size};
 pub use write::{Ptx, write};
 
 /// The size of the header that starts a fat binary.

@@ -22,6 +22,32 @@ pub fn is_fatbin(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC)
 }
 
+/// The fat binaries in a host object or archive. Each says where it starts and how long it is.
+pub fn embedded(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        while let Some(header) = bytes.first_chunk::<HEADER_SIZE>() {
+            let size = is_fatbin(header).then(|| total_size(header).ok()).flatten();
+            if let Some((found, rest)) = size.and_then(|size| bytes.split_at_checked(size)) {
+                bytes = rest;
+                return Some(found);
+            }
+            bytes = &bytes[1..];
+        }
+        None
+    })
+}
+
+/// What a device would load from an image: a fat binary's best PTX for it, or else the image itself if that may be PTX.
+pub fn ptx_in(image: &[u8], device: u32) -> Result<Cow<'_, [u8]>, Error> {
+    if is_fatbin(image) {
+        Fatbin::parse(image)?.best_ptx(device)?.contents()
+    } else if image.starts_with(b"\x7fELF") {
+        Err(Error::NoPtx)
+    } else {
+        Ok(image.into())
+    }
+}
+
 /// The size of the whole fat binary that starts with `header`.
 pub fn total_size(header: &[u8; HEADER_SIZE]) -> Result<usize, Error> {
     let malformed = |cause| Error::Malformed { offset: 0, cause };

@@ -18,7 +18,7 @@ mod parser;
 mod section;
 
 pub use error::{Error, Location, Result};
-pub use link::{LinkError, link};
+pub use link::{LinkError, Linker, link};
 pub use module::{Item, ItemId, ItemKind, Module};
 pub use section::{Reference, Section};
 

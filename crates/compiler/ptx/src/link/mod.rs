@@ -3,11 +3,13 @@
 //! The result is text that NVIDIA's driver accepts too. It keeps every kernel and variable, the functions that they
 //! reach, and line information. Each input's DWARF numbers files in its own way, so it is kept in a comment.
 
+mod linker;
 mod symbols;
 mod text;
 
 use rustc_hash::FxHashSet;
 
+pub use self::linker::Linker;
 use self::symbols::{Symbol, Symbols};
 use self::text::{Rewriter, Rewritten};
 use crate::ast::Space;

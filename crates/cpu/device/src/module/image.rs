@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString};
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
-use warpline_fatbin::{self as fatbin, Fatbin};
+use warpline_fatbin as fatbin;
 use warpline_lower::{self as lower, Global, KernelInfo};
 use warpline_ptx::{self as ptx, ItemId, ItemKind};
 
@@ -72,15 +72,14 @@ pub struct Image {
 impl Image {
     /// The PTX in `bytes`, which are a fat binary or PTX themselves.
     pub fn ptx_in<'a>(system: &System, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>, LoadError> {
-        if fatbin::is_fatbin(bytes) {
-            Ok(Fatbin::parse(bytes)?.best_ptx(system.settings().architecture.sm)?.contents()?)
-        } else if bytes.starts_with(b"\x7fELF") {
-            Err(fatbin::Error::NoPtx.into())
-        } else if !bytes.windows(8).any(|window| window == b".version") {
-            Err(LoadError::new(Error::InvalidImage, "the module is neither a fat binary nor PTX with a .version"))
-        } else {
-            Ok(bytes.into())
+        let text = fatbin::ptx_in(bytes, system.settings().architecture.sm)?;
+        if !text.windows(8).any(|window| window == b".version") {
+            return Err(LoadError::new(
+                Error::InvalidImage,
+                "the module is neither a fat binary nor PTX with a .version",
+            ));
         }
+        Ok(text)
     }
 
     /// Reads a fat binary or PTX text.
