@@ -11,7 +11,9 @@ import numpy as np
 
 
 def report(name: str, work: Callable[[], object]) -> None:
-    print(name, min(timeit.repeat(work, number=1, repeat=8)))
+    """The best of at least five runs, over about half a second."""
+    runs = max(5, int(0.5 / timeit.timeit(work, number=1)))
+    print(name, min(timeit.repeat(work, number=1, repeat=runs)))
 
 
 def main() -> None:
@@ -24,6 +26,11 @@ def main() -> None:
     for name, kind in ("SGEMM", "f4"), ("DGEMM", "f8"):
         a, b, c = np.random.default_rng(0).random((3, 2048, 2048)).astype(kind)
         report(name, functools.partial(np.matmul, a, b, out=c))
+    for n in 1, 4, 32, 256:
+        m = 3072 if n > 4 else 50304
+        a, b, c = (np.random.default_rng(0).random(shape, "f4") for shape in ((n, 768), (768, m), (n, m)))
+        for name, weights in ("columns", b), ("rows", np.asfortranarray(b)):
+            report(f"SGEMM of {n} tokens, by {name}", functools.partial(np.matmul, a, weights, out=c))
 
 
 if __name__ == "__main__":

@@ -3,22 +3,27 @@
 #include <cufft.h>
 
 #include <cmath>
+#include <string>
 
 #include "measure.h"
 
+// As a layer multiplies `n` tokens by its `m` rows of weights, which lie by rows or by columns.
 template <class T, class Gemm>
-void product(const char* name, Gemm gemm) {
-    constexpr int n = 2048;
+void product(const char* name, Gemm gemm, int m, int n, int k, bool by_rows) {
     cublasHandle_t handle;
     REQUIRE(cublasCreate(&handle) == CUBLAS_STATUS_SUCCESS);
-    T *a = allocate<T>(n * n), *b = allocate<T>(n * n), *c = allocate<T>(n * n), one = 1, zero = 0;
-    for (int i = 0; i < n * n; i++) a[i] = rand() % 17 - 8, b[i] = rand() % 17 - 8;
-    report(name, best_seconds([&] { gemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, a, n, b, n, &zero, c, n); }));
-    for (int i = 0; i < n * n; i += 997) {
+    T *a = allocate<T>(m * k), *b = allocate<T>(k * n), *c = allocate<T>(m * n), one = 1, zero = 0;
+    std::generate_n(a, m * k, [] { return rand() % 17 - 8; }),
+        std::generate_n(b, k * n, [] { return rand() % 17 - 8; });
+    auto on_a = by_rows ? CUBLAS_OP_T : CUBLAS_OP_N;
+    report(name, best_seconds(
+                     [&] { gemm(handle, on_a, CUBLAS_OP_N, m, n, k, &one, a, by_rows ? k : m, b, k, &zero, c, m); }));
+    for (int i = 0; i < m * n; i += 997) {
         T sum = 0;
-        for (int k = 0; k < n; k++) sum += a[i % n + k * n] * b[k + i / n * n];
+        for (int l = 0; l < k; l++) sum += a[by_rows ? i % m * k + l : i % m + l * m] * b[l + i / m * k];
         REQUIRE(c[i] == sum);
     }
+    cudaFree(a), cudaFree(b), cudaFree(c);
 }
 
 // Four million points, as a batch of lines or as one square.
@@ -35,7 +40,13 @@ void transform(const char* name, int rank, int n) {
 }
 
 int main() {
-    product<float>("SGEMM", cublasSgemm), product<double>("DGEMM", cublasDgemm);
+    product<float>("SGEMM", cublasSgemm, 2048, 2048, 2048, false);
+    product<double>("DGEMM", cublasDgemm, 2048, 2048, 2048, false);
+    for (int n : {1, 4, 32, 256})
+        for (bool by_rows : {false, true}) {
+            std::string name = "SGEMM of " + std::to_string(n) + " tokens, by " + (by_rows ? "rows" : "columns");
+            product<float>(name.c_str(), cublasSgemm, n > 4 ? 3072 : 50304, n, 768, by_rows);
+        }
     transform("FFT of 256", 1, 256), transform("FFT of 1000", 1, 1000), transform("FFT of 4096", 1, 4096);
     transform("FFT of 2048 x 2048", 2, 2048);
 }

@@ -21,6 +21,11 @@ fn blas() {
 }
 
 #[test]
+fn blas_products() {
+    matches_the_recording("blas_products", "-lcublas", false);
+}
+
+#[test]
 fn blas_lt() {
     matches_the_recording("blas_lt", "-lcublasLt", true);
 }
@@ -49,9 +54,11 @@ fn a_bad_pointer_is_an_error_and_not_a_crash() {
 #[test]
 fn host_compilers_read_the_headers() {
     let sandbox = Sandbox::new();
-    let includes = ["cublas_v2", "cublasLt", "cufftXt", "curand"].map(|name| format!("#include <{name}.h>\n")).concat();
+    let includes = ["cublas_v2", "cublasLt", "cublasXt", "cufftXt", "curand"]
+        .map(|name| format!("#include <{name}.h>\n"))
+        .concat();
     sandbox.write("a.c", &includes);
-    sandbox.write("b.cpp", includes + "#include <curand_kernel.h>\n");
+    sandbox.write("b.cpp", includes + "#include <curand_kernel.h>\n#include <curand_mtgp32_host.h>\n");
     for (compiler, source) in [("cc", "a.c"), ("c++", "b.cpp")] {
         let flags = ["-fsyntax-only", "-Wall", "-Werror", "-Wno-unknown-pragmas", source, "-I"];
         sandbox.command(compiler).args(flags).arg(warpline_tests::toolkit("include")).succeeds();

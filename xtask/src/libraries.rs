@@ -25,7 +25,7 @@ pub fn compile_kernels(toolkit: &Path) -> Result<()> {
     for folder in ["crates/compiler/cc/src", "toolkit/include", "toolkit/math"] {
         shared.extend(files::walk(&root().join(folder))?);
     }
-    for folder in folders("libraries")? {
+    for folder in folders("libraries")?.into_iter().filter(|folder| folder.join("kernels").exists()) {
         let sources = files::walk(&folder.join("kernels"))?;
         let inputs = [&shared[..], &sources, &[folder.join("interface.api")]].concat();
         for source in sources.iter().filter(|source| source.extension() == Some("cu".as_ref())) {

@@ -41,3 +41,12 @@ FOR_EACH_TYPE(JOB_KERNEL, swap)
     }
 
 FOR_EACH_TYPE(OTHERS, )
+
+#define REAL_ONLY(letter, R)                                                                       \
+    extern "C" __global__ void find_modified_rotation_##letter(ModifiedPlaces<R> places,           \
+                                                               const __grid_constant__ Scalar y) { \
+        find_modified_rotation(places, value_of<R>(y));                                            \
+    }
+
+REAL_ONLY(s, float)
+REAL_ONLY(d, double)

@@ -126,3 +126,37 @@ __device__ void find_rotation(T* a, T* b, Real<T>* cosine, T* sine) {
         *a = length, *b = first > second || !length ? *sine : *cosine ? 1 / *cosine : 1;
     }
 }
+
+// The scales d1 and d2, x, the flag, and the matrix by columns.
+template <class R>
+struct ModifiedPlaces {
+    R *d1, *d2, *x, *flag, *h[4];
+};
+
+// Finds the modified rotation that makes y zero (Lawson, Hanson, Kincaid and Krogh, 1979).
+template <class R>
+__device__ void find_modified_rotation(const ModifiedPlaces<R>& places, R y) {
+    R d[2] = {*places.d1, *places.d2}, x = *places.x, h[4] = {}, flag = -1;
+    R first = d[0] * x * x, second = d[1] * y * y, growth = 0;
+    if (d[0] >= 0 && d[1] * y == 0) return void(*places.flag = -2);
+    if (d[0] >= 0 && fabs(first) > fabs(second)) {
+        flag = 0, h[0] = h[3] = 1, h[1] = -y / x, h[2] = d[1] * y / (d[0] * x), growth = 1 - h[1] * h[2];
+    } else if (d[0] >= 0 && second >= 0) {
+        flag = 1, h[0] = d[0] * x / (d[1] * y), h[1] = -1, h[2] = 1, h[3] = x / y, growth = 1 + h[0] * h[3];
+        d[0] = *places.d2, d[1] = *places.d1, x = y;
+    }
+    if (growth > 0)
+        d[0] /= growth, d[1] /= growth, x *= growth;
+    else
+        flag = -1, d[0] = d[1] = x = h[0] = h[1] = h[2] = h[3] = 0;
+    // Keeps the scales far from overflow and underflow.
+    for (int row = 0; row < 2; row++) {
+        while (d[row] != 0 && isfinite(d[row]) && (fabs(d[row]) <= 0x1p-24f || fabs(d[row]) >= 0x1p24f)) {
+            R factor = fabs(d[row]) < 1 ? 0x1p-12f : 0x1p12f;
+            flag = -1, d[row] /= factor * factor, h[row] *= factor, h[row + 2] *= factor, x *= row ? 1 : factor;
+        }
+    }
+    *places.d1 = d[0], *places.d2 = d[1], *places.x = x, *places.flag = flag;
+    for (int part = 0; part < 4; part++)
+        if (flag < 0 || (flag > 0) == (part % 3 == 0)) *places.h[part] = h[part];
+}

@@ -118,6 +118,17 @@ pub fn rotg(blas: Blas, a: Pointer, b: Pointer, cosine: Pointer, sine: Pointer) 
     })
 }
 
+/// Exported as `cublas[SD]rotmg`.
+pub fn rotmg(blas: Blas, d1: Pointer, d2: Pointer, x: Pointer, y: Pointer, rotation: Pointer) -> Result {
+    let (work, y) = (blas.on(x), blas.scalar(y)?);
+    let [flag, h11, h21, h12, h22] = [0, 1, 2, 3, 4].map(|index| rotation.plus(index));
+    // The parts of the rotation that its flag implies keep their values, so they are inputs too.
+    work.with_results([d1, d2, x, flag, h11, h21, h12, h22], 8, |places| {
+        // SAFETY: these are the kernel's parameters.
+        unsafe { work.launch("find_modified_rotation", Shape::covering(1, 1), arguments![places, y]) }
+    })
+}
+
 impl Work {
     /// Gives `compute` device addresses for some scalar results, of which the first `inputs` are read too. If they
     /// belong to the host, this waits for them.

@@ -7,6 +7,7 @@
 
 mod factors;
 mod gemm;
+mod grouped;
 mod handle;
 mod level1;
 mod level2;
@@ -17,6 +18,7 @@ mod operations;
 mod pointer;
 mod transfers;
 mod view;
+mod xt;
 
 use std::ffi::c_char;
 

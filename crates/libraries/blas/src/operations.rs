@@ -4,10 +4,10 @@ use std::ffi::c_void;
 
 use warpline_support::{Kernels, Scratch, Shape, arguments};
 
+use crate::Result;
 use crate::handle::Blas;
 use crate::pointer::{Pointer, bytes, working};
 use crate::types::*;
-use crate::{Result, native};
 
 static KERNELS: Kernels = Kernels::new("blas.ptx");
 
@@ -118,6 +118,9 @@ impl Work {
 
     /// C = alpha A B + beta C, wherever C is stored.
     pub fn multiply(self, c: View, [m, n, k]: [i64; 3], alpha: Scalar, [a, b]: [View; 2], beta: Scalar) -> Result {
+        if self.multiply_natively(Job { a, b, c, alpha, beta, k, ..Job::sized([m, n]) }, c)? {
+            return Ok(());
+        }
         if k == 0 || alpha.is_zero() || [m, n, self.batch].contains(&0) {
             return self.scale(c, [m, n], beta, c);
         }
@@ -149,8 +152,8 @@ impl Work {
     }
 
     fn multiply_dense(self, job: Job) -> Result {
-        if let Some(outcome) = native::multiply(self, self.sealed(job)) {
-            return outcome;
+        if self.multiply_natively(job, job.c)? {
+            return Ok(());
         }
         let side = if self.ty == CUDA_R_32F { 128 } else { 64 };
         let grid = [(job.m as u64).div_ceil(side), (job.n as u64).div_ceil(side), self.batch as u64];

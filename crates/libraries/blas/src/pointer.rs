@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 
+pub use warpline_dense::{bytes, working};
+
 use crate::handle::Blas;
 use crate::types::*;
 use crate::{Library, Result, require};
@@ -41,28 +43,8 @@ impl Decode<i32, Library> for i64 {
     }
 }
 
-/// The size of an element.
-pub fn bytes(element: cudaDataType) -> u64 {
-    match element {
-        CUDA_C_64F => 16,
-        CUDA_R_64F | CUDA_C_32F | CUDA_R_64I => 8,
-        CUDA_R_32F | CUDA_R_32I => 4,
-        CUDA_R_16F | CUDA_R_16BF => 2,
-        _ => 1,
-    }
-}
-
 pub fn is_complex(element: cudaDataType) -> bool {
     matches!(element, CUDA_C_32F | CUDA_C_64F)
-}
-
-/// The type that kernels compute in for such elements. Doubles hold any sum of products of bytes exactly.
-pub fn working(element: cudaDataType) -> cudaDataType {
-    match element {
-        CUDA_R_64F | CUDA_R_32I => CUDA_R_64F,
-        CUDA_C_32F | CUDA_C_64F => element,
-        _ => CUDA_R_32F,
-    }
 }
 
 impl Pointer {

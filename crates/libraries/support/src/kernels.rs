@@ -5,8 +5,8 @@ use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
-use warpline_abi::{CUDA_ERROR_FILE_NOT_FOUND, CUfunction, CUkernel, CUlibrary, CUstream, warn};
-use warpline_client::{Result, loader, output, sys};
+use warpline_abi::*;
+use warpline_client::{Device, Result, loader, output, sys};
 
 /// The kernels of one file in the toolkit's `lib64/kernels`. Each is loaded at its first launch.
 pub struct Kernels {
@@ -41,6 +41,17 @@ impl Shape {
 #[macro_export]
 macro_rules! arguments {
     ($($argument:expr),*) => { &[$(std::ptr::from_ref(&$argument).cast::<std::ffi::c_void>()),*] };
+}
+
+/// Raises a kernel's limit to the device's, so that threads which launch it with different sizes cannot disagree.
+fn allow_all_shared_memory(kernel: CUkernel) -> Result<()> {
+    let device = Device::current()?;
+    let most = device.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+    // SAFETY: the kernel is never unloaded, and the only pointer is the output.
+    unsafe {
+        let own = output(|it| sys::cuKernelGetAttribute(it, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel, device.0))?;
+        sys::cuKernelSetAttribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most - own, kernel, device.0)
+    }
 }
 
 impl Kernels {
@@ -80,7 +91,11 @@ impl Kernels {
         if shape.grid.contains(&0) {
             return Ok(());
         }
-        let (kernel, arguments) = (CUfunction(self.find(name)?.0), arguments.as_ptr().cast_mut().cast());
+        let kernel = self.find(name)?;
+        if shared > 32 << 10 {
+            allow_all_shared_memory(kernel)?;
+        }
+        let (kernel, arguments) = (CUfunction(kernel.0), arguments.as_ptr().cast_mut().cast());
         // SAFETY: the caller's promise.
         unsafe { sys::cuLaunchKernel(kernel, x, y, z, width, height, 1, shared, stream, arguments, null_mut()) }
     }

@@ -27,6 +27,15 @@ pub fn activate() -> Result<Device> {
     Device::current()
 }
 
+/// Does something in a device's primary context, and goes back to the thread's own.
+pub fn on_device<T>(device: Device, work: impl FnOnce() -> T) -> Result<T> {
+    // SAFETY: the context is live, since it has just been retained.
+    unsafe { sys::cuCtxPushCurrent(device.retain_primary_context()?) }?;
+    let outcome = work();
+    // SAFETY: the output is optional.
+    unsafe { sys::cuCtxPopCurrent(std::ptr::null_mut()) }.map(|()| outcome)
+}
+
 /// One part of a library's version.
 pub fn property(which: libraryPropertyType, version: [u32; 3]) -> Option<i32> {
     let index = [MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL].iter().position(|&part| part == which)?;

@@ -132,6 +132,18 @@ pub fn cublasLtMatmul(
     let bias = View::strided(pointer(product.bias, product.bias_element, usual_bias), [1, 0, product.bias_stride]);
     let auxiliary = pointer(product.auxiliary, product.auxiliary_element, c.element);
     let auxiliary = View::strided(auxiliary, [1, product.auxiliary_pitch, product.auxiliary_stride]);
+    // Native code adds one matrix, which can be the bias.
+    let added = match product.epilogue {
+        _ if scales != [0; 4] || product.largest != 0 => None,
+        CUBLASLT_EPILOGUE_DEFAULT => Some((beta, c)),
+        CUBLASLT_EPILOGUE_BIAS if beta.is_zero() => Some((Scalar::ONE, bias)),
+        _ => None,
+    };
+    if let Some((beta, c)) = added
+        && work.multiply_natively(Job { a, b, c, alpha, beta, k, ..Job::sized([m, n]) }, d)?
+    {
+        return Ok(());
+    }
     let scales =
         scales.map(|address| if address == 0 { Scalar::ONE } else { Pointer::new(address, CUDA_R_32F).on_device() });
     let (stages, largest) = (product.epilogue.0, product.largest);
