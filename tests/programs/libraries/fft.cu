@@ -4,16 +4,33 @@
 
 #include "harness.h"
 
-// Transforms a dense array along each axis, straight from the definition.
+// Transforms a line: by halves while its length is even, and then straight from the definition.
+void reference(const Number* x, int step, Number* y, int n, const Number* roots, int root_step) {
+    if (n % 2) {
+        for (int k = 0; k < n; k++)
+            for (int i = 0; i < n; i++) y[k] += x[i * step] * roots[i * k % n * root_step];
+        return;
+    }
+    for (int half : {0, 1}) reference(x + half * step, 2 * step, y + half * n / 2, n / 2, roots, 2 * root_step);
+    for (int k = 0; k < n / 2; k++) {
+        Number odd = y[k + n / 2] * roots[k * root_step];
+        y[k + n / 2] = y[k] - odd, y[k] += odd;
+    }
+}
+
+// Transforms a dense array along each axis.
 std::vector<Number> reference(std::vector<Number> x, const std::vector<int>& sizes, int sign) {
     int step = x.size();
     for (int n : sizes) {
-        std::vector<Number> y(x.size()), roots;
+        std::vector<Number> roots;
         step /= n;
         for (int i = 0; i < n; i++) roots.push_back(std::polar(1.0, sign * 2 * M_PI * i / n));
-        for (int at = 0; at < int(x.size()); at++)
-            for (int i = 0, k = at / step % n; i < n; i++) y[at] += x[at + (i - k) * step] * roots[i * k % n];
-        x = y;
+        for (int line = 0; line < int(x.size()) / n; line++) {
+            std::vector<Number> y(n);
+            Number* start = &x[line / step * step * n + line % step];
+            reference(start, step, y.data(), n, roots.data(), 1);
+            for (int k = 0; k < n; k++) start[k * step] = y[k];
+        }
     }
     return x;
 }
@@ -38,7 +55,7 @@ struct Layout {
     }
 };
 
-enum Mode { DENSE, IN_PLACE, ADVANCED, CAPTURED };
+enum Mode { DENSE, IN_PLACE, ADVANCED, CAPTURED, LENT_WORK };
 
 template <class In, class Out>
 void transform(const char* name, cufftType type, std::vector<int> sizes, Mode mode) {
@@ -70,9 +87,14 @@ void transform(const char* name, cufftType type, std::vector<int> sizes, Mode mo
     if (mode == IN_PLACE) cudaMemcpy(output, input, output.expected.size() * sizeof(Out), cudaMemcpyDeviceToDevice);
 
     cufftHandle plan;
-    int status =
-        cufftPlanMany(&plan, sizes.size(), sizes.data(), mode == ADVANCED ? from.sizes.data() : nullptr, from.step,
-                      from.distance, mode == ADVANCED ? to.sizes.data() : nullptr, to.step, to.distance, type, batch);
+    size_t work_size = 0;
+    int status = cufftCreate(&plan);
+    status |= cufftSetAutoAllocation(plan, mode != LENT_WORK);
+    status |= cufftMakePlanMany(plan, sizes.size(), sizes.data(), mode == ADVANCED ? from.sizes.data() : nullptr,
+                                from.step, from.distance, mode == ADVANCED ? to.sizes.data() : nullptr, to.step,
+                                to.distance, type, batch, &work_size);
+    void* work = nullptr;
+    if (mode == LENT_WORK) status |= cudaMalloc(&work, work_size + 1), status |= cufftSetWorkArea(plan, work);
     auto run = [&](cudaStream_t stream) {
         return cufftSetStream(plan, stream) |
                cufftXtExec(plan, mode == IN_PLACE ? (void*)output.device : input.device, output.device, sign);
@@ -84,6 +106,49 @@ void transform(const char* name, cufftType type, std::vector<int> sizes, Mode mo
     output.expected = found;
     tally.add(std::string(name) + " in " + std::to_string(sizes.size()) + "D, mode " + std::to_string(mode),
               status | cufftDestroy(plan), output.error(), type > CUFFT_C2R ? 1e-12 : 2e-5);
+    cudaFree(work);
+}
+
+void (*kinds[])(std::vector<int>, Mode) = {
+    [](auto sizes, auto mode) { transform<float2, float2>("C2C", CUFFT_C2C, sizes, mode); },
+    [](auto sizes, auto mode) { transform<double2, double2>("Z2Z", CUFFT_Z2Z, sizes, mode); },
+    [](auto sizes, auto mode) { transform<float, float2>("R2C", CUFFT_R2C, sizes, mode); },
+    [](auto sizes, auto mode) { transform<double, double2>("D2Z", CUFFT_D2Z, sizes, mode); },
+    [](auto sizes, auto mode) { transform<float2, float>("C2R", CUFFT_C2R, sizes, mode); },
+    [](auto sizes, auto mode) { transform<double2, double>("Z2D", CUFFT_Z2D, sizes, mode); }};
+
+// A transform in place of data that is spread over two devices, or twice over the only one.
+void spread(std::vector<int> sizes, int batch) {
+    int devices[2] = {}, count = 1;
+    for (int size : sizes) count *= size;
+    Array<float2> x(count * batch);
+    std::vector<float2> host;
+    for (Number element : x.expected) host.push_back(narrow<float2>(element));
+    for (auto at = x.expected.begin(); at != x.expected.end(); at += count)
+        std::copy_n(reference({at, at + count}, sizes, -1).begin(), count, at);
+
+    cufftHandle plan;
+    cudaLibXtDesc* data;
+    size_t work_sizes[2];
+    cudaGetDeviceCount(devices + 1), devices[1]--;
+    if (cufftCreate(&plan) || cufftXtSetGPUs(plan, 2, devices) ||
+        cufftMakePlanMany(plan, sizes.size(), sizes.data(), nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2C, batch,
+                          work_sizes) ||
+        cufftXtMalloc(plan, &data, CUFFT_XT_FORMAT_INPLACE))
+        return tally.add("spread", 1, 0, 0);
+    int status = cufftXtMemcpy(plan, data, host.data(), CUFFT_COPY_HOST_TO_DEVICE);
+    status |= cufftXtExecDescriptorC2C(plan, data, data, CUFFT_FORWARD);
+    status |= cufftXtMemcpy(plan, host.data(), data, CUFFT_COPY_DEVICE_TO_HOST);
+    cudaMemcpy(x, host.data(), host.size() * sizeof(float2), cudaMemcpyHostToDevice);
+    // Where the second device's results are in the natural order.
+    float2 found[96];
+    cudaMemcpy(found, data->descriptor->data[1], sizeof found, cudaMemcpyDefault);
+    printf("%d in %zuD: format %d, holding", batch, sizes.size(), data->subFormat);
+    for (int i : {0, 1, 40, 95})
+        printf(" %td", std::find_if(host.begin(), host.end(), [&](float2 z) { return number(z) == number(found[i]); }) -
+                           host.begin());
+    printf("\n");
+    tally.add("spread", status | cufftXtFree(data) | cufftDestroy(plan), x.error(), 2e-5);
 }
 
 int main() {
@@ -95,13 +160,13 @@ int main() {
                 for (int& size : sizes) size = rank == 1 ? lengths[pick(0, 8)] : pick(2, 40 / rank);
                 return sizes;
             };
-            transform<float2, float2>("C2C", CUFFT_C2C, sizes(), mode),
-                transform<double2, double2>("Z2Z", CUFFT_Z2Z, sizes(), mode);
-            transform<float, float2>("R2C", CUFFT_R2C, sizes(), mode),
-                transform<double, double2>("D2Z", CUFFT_D2Z, sizes(), mode);
-            transform<float2, float>("C2R", CUFFT_C2R, sizes(), mode),
-                transform<double2, double>("Z2D", CUFFT_Z2D, sizes(), mode);
+            for (auto each : kinds) each(sizes(), mode);
         }
+    // Powers of two have kernels of their own: for lines that fit in a block, for longer ones and for strided ones.
+    for (int bits = 1; bits <= 16; bits++)
+        for (auto each : kinds) each({1 << bits}, Mode(pick(0, 4)));
+    for (std::vector<int> sizes : {std::vector{4, 8}, {128, 32}, {1024, 4}, {8192, 4}, {16, 64, 8}, {32, 3, 16}})
+        for (auto each : kinds) each(sizes, Mode(pick(0, 4)));
     tally.print();
 
     cufftHandle plan;
@@ -119,4 +184,7 @@ int main() {
     TRY(cufftExecC2C(plan, x, x, CUFFT_FORWARD));
     TRY(cufftDestroy(plan));
     printf("output changed by %g\n", x.error());
+
+    spread({64}, 5), spread({64, 32}, 1), spread({32, 34, 32}, 1);
+    tally.print();
 }

@@ -8,15 +8,16 @@ static __WARPLINE_PRIMITIVE void __threadfence_cluster() { __nvvm_fence_sc_clust
 static __WARPLINE_PRIMITIVE void __threadfence() { __nvvm_membar_gl(); }
 static __WARPLINE_PRIMITIVE void __threadfence_system() { __nvvm_membar_sys(); }
 
-#define __WARPLINE_SPACE(space, number, predicate, builtin)                                      \
-    static __WARPLINE_PRIMITIVE unsigned predicate(const void* __pointer) {                      \
-        return __nvvm_isspacep_##builtin(__pointer);                                             \
-    }                                                                                            \
-    static __WARPLINE_PRIMITIVE __SIZE_TYPE__ __cvta_generic_to_##space(const void* __pointer) { \
-        return (__SIZE_TYPE__)(const __attribute__((address_space(number))) void*)__pointer;     \
-    }                                                                                            \
-    static __WARPLINE_PRIMITIVE void* __cvta_##space##_to_generic(__SIZE_TYPE__ __address) {     \
-        return (void*)(__attribute__((address_space(number))) void*)__address;                   \
+// The predicates are `const`, without which `__builtin_assume` would ignore them.
+#define __WARPLINE_SPACE(space, number, predicate, builtin)                                        \
+    __attribute__((const)) static __WARPLINE_PRIMITIVE unsigned predicate(const void* __pointer) { \
+        return __nvvm_isspacep_##builtin(__pointer);                                               \
+    }                                                                                              \
+    static __WARPLINE_PRIMITIVE __SIZE_TYPE__ __cvta_generic_to_##space(const void* __pointer) {   \
+        return (__SIZE_TYPE__)(const __attribute__((address_space(number))) void*)__pointer;       \
+    }                                                                                              \
+    static __WARPLINE_PRIMITIVE void* __cvta_##space##_to_generic(__SIZE_TYPE__ __address) {       \
+        return (void*)(__attribute__((address_space(number))) void*)__address;                     \
     }
 
 __WARPLINE_SPACE(global, 1, __isGlobal, global)

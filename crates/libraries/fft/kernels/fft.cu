@@ -1,22 +1,6 @@
 // Transforms of lines of any length: Stockham's stages for small factors, and Bluestein's convolution for the rest.
+#include "complex.cuh"
 #include "fft_kernels.h"
-
-using Index = long long;
-
-template <class R>
-struct alignas(2 * sizeof(R)) Complex {
-    R x, y;
-    __device__ Complex operator+(Complex b) const { return {x + b.x, y + b.y}; }
-    __device__ Complex operator*(Complex b) const { return {x * b.x - y * b.y, x * b.y + y * b.x}; }
-};
-
-// The point so many half turns round the unit circle.
-template <class R>
-__device__ Complex<R> turn(R half_turns) {
-    Complex<R> z;
-    sincospi(half_turns, &z.y, &z.x);
-    return z;
-}
 
 template <class R>
 __device__ Complex<R> chirp(const Pass& pass, Index i) {

@@ -7,6 +7,8 @@
 mod kernels;
 mod native;
 mod plans;
+mod spread;
+mod sweeps;
 mod transform;
 
 use types::*;

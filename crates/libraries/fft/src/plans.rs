@@ -1,8 +1,8 @@
-//! Plans: making them and running them. They take scratch memory from the stream's pool, so they need no work area.
+//! Plans: making them and running them.
 
 use std::ffi::c_void;
 
-use warpline_support::{Handles, activate, native_workers};
+use warpline_support::{Buffer, Handles, activate, native_workers};
 
 use crate::transform::{Embedding, Transform};
 use crate::types::*;
@@ -10,14 +10,72 @@ use crate::{Result, kernels, native, require};
 
 static PLANS: Handles<Plan> = Handles::empty();
 
-#[derive(Clone, Copy)]
-struct Plan {
-    transform: Option<Transform>,
-    stream: CUstream,
+#[derive(Default)]
+pub struct Plan {
+    pub transform: Option<Transform>,
+    pub stream: CUstream,
+    /// The devices over which its data is spread, if the program has named some.
+    pub devices: Vec<i32>,
     is_native: bool,
+    /// Whether the program brings the work area.
+    is_lent_work: bool,
+    /// The work area's address, or 0.
+    work: u64,
+    own_work: Option<Buffer>,
 }
 
-fn with<T>(handle: cufftHandle, using: impl FnOnce(&mut Plan) -> T) -> Result<T> {
+impl Plan {
+    fn new() -> Result<Self> {
+        let is_native = activate().and_then(native_workers).map_err(|_| CUFFT_SETUP_FAILED)? > 0;
+        Ok(Self { is_native, ..Self::default() })
+    }
+
+    /// The size of the work area for a transform, in place or not.
+    fn work_bytes(&self, transform: Transform) -> Result<usize> {
+        if self.is_native || !self.devices.is_empty() {
+            return Ok(0);
+        }
+        activate()?;
+        let mut passes = [[0, 0], [0, 16]].into_iter().flat_map(|addresses| transform.passes(addresses, CUFFT_FORWARD));
+        passes.try_fold(0, |most, pass| Ok(most.max(kernels::work_bytes(pass)? as usize)))
+    }
+
+    /// Reports the size of the work area on each device.
+    fn measure(&self, transform: Option<Transform>, sizes: Out<usize>) -> Result {
+        let bytes = transform.map_or(Ok(0), |transform| self.work_bytes(transform))?;
+        // SAFETY: the program has promised a size for each device.
+        (0..self.devices.len().max(1)).for_each(|device| unsafe { sizes.as_ptr().add(device).write(bytes) });
+        Ok(())
+    }
+
+    fn make(&mut self, transform: Transform) -> Result {
+        let bytes = if self.is_lent_work { 0 } else { self.work_bytes(transform)? };
+        self.own_work = (bytes > 0).then(|| Buffer::new(bytes)).transpose()?;
+        (self.transform, self.work) = (Some(transform), self.own_work.as_ref().map_or(0, Buffer::address));
+        Ok(())
+    }
+
+    pub fn run(&self, addresses: [u64; 2], direction: i32) -> Result {
+        let transform = self.transform.ok_or(CUFFT_INVALID_PLAN)?;
+        let sign = match transform.forms() {
+            [REAL, _] => CUFFT_FORWARD,
+            [_, REAL] => CUFFT_INVERSE,
+            _ => direction,
+        };
+        let alignment = 8 << u8::from(transform.is_double());
+        require(
+            sign.unsigned_abs() == 1 && addresses.iter().all(|&address| address != 0 && address % alignment == 0),
+            CUFFT_INVALID_VALUE,
+        )?;
+        activate()?;
+        transform.passes(addresses, sign).into_iter().try_for_each(|pass| {
+            let natively = self.is_native.then(|| native::run(pass, self.stream)).flatten();
+            natively.unwrap_or_else(|| kernels::run(pass, self.work, self.stream))
+        })
+    }
+}
+
+pub fn with<T>(handle: cufftHandle, using: impl FnOnce(&mut Plan) -> T) -> Result<T> {
     PLANS.with(handle as usize, using).ok_or(CUFFT_INVALID_PLAN)
 }
 
@@ -47,15 +105,26 @@ fn many<I: Copy + Into<i64>>(
 }
 
 fn create(handle: Out<cufftHandle>, transform: Option<Transform>) -> Result {
-    let is_native = activate().and_then(native_workers).map_err(|_| CUFFT_SETUP_FAILED)? > 0;
-    handle.write(PLANS.insert(Plan { transform, stream: CUstream(0), is_native }) as cufftHandle);
+    let mut plan = Plan::new()?;
+    transform.map(|transform| plan.make(transform)).transpose()?;
+    handle.write(PLANS.insert(plan) as cufftHandle);
     Ok(())
 }
 
 fn make(handle: cufftHandle, transform: Result<Transform>, work: Option<Out<usize>>) -> Result {
-    with(handle, |plan| transform.map(|transform| plan.transform = Some(transform)))??;
-    work.inspect(|work| work.write(0));
-    Ok(())
+    with(handle, |plan| {
+        plan.make(transform?)?;
+        work.map_or(Ok(()), |work| plan.measure(plan.transform, work))
+    })?
+}
+
+fn estimate(transform: Result<Transform>, work: Out<usize>) -> Result {
+    let transform = transform?;
+    Plan::new()?.measure(Some(transform), work)
+}
+
+fn size(handle: cufftHandle, transform: Result<Transform>, work: Out<usize>) -> Result {
+    with(handle, |plan| plan.measure(Some(transform?), work))?
 }
 
 pub fn cufftCreate(handle: Out<cufftHandle>) -> Result {
@@ -139,6 +208,21 @@ pub fn make_many<I: Copy + Into<i64>>(
     )
 }
 
+fn kind_of(in_type: cudaDataType, out_type: cudaDataType) -> Result<cufftType> {
+    Ok(match (in_type, out_type) {
+        (CUDA_C_32F, CUDA_C_32F) => CUFFT_C2C,
+        (CUDA_R_32F, CUDA_C_32F) => CUFFT_R2C,
+        (CUDA_C_32F, CUDA_R_32F) => CUFFT_C2R,
+        (CUDA_C_64F, CUDA_C_64F) => CUFFT_Z2Z,
+        (CUDA_R_64F, CUDA_C_64F) => CUFFT_D2Z,
+        (CUDA_C_64F, CUDA_R_64F) => CUFFT_Z2D,
+        _ => {
+            warn(format_args!("a transform from {in_type:?} to {out_type:?} is not supported"));
+            return Err(CUFFT_NOT_SUPPORTED);
+        }
+    })
+}
+
 pub fn cufftXtMakePlanMany(
     handle: cufftHandle,
     rank: i32,
@@ -155,23 +239,32 @@ pub fn cufftXtMakePlanMany(
     work: Option<Out<usize>>,
     _: cudaDataType,
 ) -> Result {
-    let kind = match (in_type, out_type) {
-        (CUDA_C_32F, CUDA_C_32F) => CUFFT_C2C,
-        (CUDA_R_32F, CUDA_C_32F) => CUFFT_R2C,
-        (CUDA_C_32F, CUDA_R_32F) => CUFFT_C2R,
-        (CUDA_C_64F, CUDA_C_64F) => CUFFT_Z2Z,
-        (CUDA_R_64F, CUDA_C_64F) => CUFFT_D2Z,
-        (CUDA_C_64F, CUDA_R_64F) => CUFFT_Z2D,
-        _ => {
-            warn(format_args!("a transform from {in_type:?} to {out_type:?} is not supported"));
-            return Err(CUFFT_NOT_SUPPORTED);
-        }
-    };
+    let kind = kind_of(in_type, out_type)?;
     make_many(handle, rank, sizes, input, in_step, in_distance, output, out_step, out_distance, kind, batch, work)
 }
 
+pub fn cufftXtGetSizeMany(
+    handle: cufftHandle,
+    rank: i32,
+    sizes: *mut i64,
+    input: *mut i64,
+    in_step: i64,
+    in_distance: i64,
+    in_type: cudaDataType,
+    output: *mut i64,
+    out_step: i64,
+    out_distance: i64,
+    out_type: cudaDataType,
+    batch: i64,
+    work: Out<usize>,
+    _: cudaDataType,
+) -> Result {
+    let kind = kind_of(in_type, out_type)?;
+    size_of_many(handle, rank, sizes, input, in_step, in_distance, output, out_step, out_distance, kind, batch, work)
+}
+
 pub fn cufftEstimate1d(x: i32, kind: cufftType, batch: i32, work: Out<usize>) -> Result {
-    dense([1, 1, x], kind, batch).map(|_| work.write(0))
+    estimate(dense([1, 1, x], kind, batch), work)
 }
 
 pub fn cufftEstimate2d(x: i32, y: i32, kind: cufftType, work: Out<usize>) -> Result {
@@ -179,11 +272,11 @@ pub fn cufftEstimate2d(x: i32, y: i32, kind: cufftType, work: Out<usize>) -> Res
 }
 
 pub fn cufftEstimate3d(x: i32, y: i32, z: i32, kind: cufftType, work: Out<usize>) -> Result {
-    dense([x, y, z], kind, 1).map(|_| work.write(0))
+    estimate(dense([x, y, z], kind, 1), work)
 }
 
 pub fn cufftGetSize1d(handle: cufftHandle, x: i32, kind: cufftType, batch: i32, work: Out<usize>) -> Result {
-    with(handle, |_| cufftEstimate1d(x, kind, batch, work))?
+    size(handle, dense([1, 1, x], kind, batch), work)
 }
 
 pub fn cufftGetSize2d(handle: cufftHandle, x: i32, y: i32, kind: cufftType, work: Out<usize>) -> Result {
@@ -191,7 +284,7 @@ pub fn cufftGetSize2d(handle: cufftHandle, x: i32, y: i32, kind: cufftType, work
 }
 
 pub fn cufftGetSize3d(handle: cufftHandle, x: i32, y: i32, z: i32, kind: cufftType, work: Out<usize>) -> Result {
-    with(handle, |_| cufftEstimate3d(x, y, z, kind, work))?
+    size(handle, dense([x, y, z], kind, 1), work)
 }
 
 /// Exported as `cufftEstimateMany`.
@@ -208,8 +301,7 @@ pub fn estimate_many<I: Copy + Into<i64>>(
     batch: I,
     work: Out<usize>,
 ) -> Result {
-    many(rank, sizes, [(input, in_step, in_distance), (output, out_step, out_distance)], kind, batch)
-        .map(|_| work.write(0))
+    estimate(many(rank, sizes, [(input, in_step, in_distance), (output, out_step, out_distance)], kind, batch), work)
 }
 
 /// Exported as `cufftGetSizeMany` and `cufftGetSizeMany64`.
@@ -227,21 +319,25 @@ pub fn size_of_many<I: Copy + Into<i64>>(
     batch: I,
     work: Out<usize>,
 ) -> Result {
-    with(handle, |_| {
-        estimate_many(rank, sizes, input, in_step, in_distance, output, out_step, out_distance, kind, batch, work)
-    })?
+    size(
+        handle,
+        many(rank, sizes, [(input, in_step, in_distance), (output, out_step, out_distance)], kind, batch),
+        work,
+    )
 }
 
 pub fn cufftGetSize(handle: cufftHandle, work: Out<usize>) -> Result {
-    with(handle, |_| work.write(0))
+    with(handle, |plan| plan.measure(plan.transform, work))?
 }
 
-pub fn cufftSetWorkArea(handle: cufftHandle, _: *mut c_void) -> Result {
-    with(handle, |_| ())
+pub fn cufftSetWorkArea(handle: cufftHandle, work: *mut c_void) -> Result {
+    // The pool serves instead of an area that is too loosely aligned.
+    let work = if work.addr().is_multiple_of(16) { work as u64 } else { 0 };
+    with(handle, |plan| (plan.own_work, plan.work) = (None, if plan.is_native { 0 } else { work }))
 }
 
-pub fn cufftSetAutoAllocation(handle: cufftHandle, _: i32) -> Result {
-    with(handle, |_| ())
+pub fn cufftSetAutoAllocation(handle: cufftHandle, allocates: i32) -> Result {
+    with(handle, |plan| plan.is_lent_work = allocates == 0)
 }
 
 pub fn cufftSetStream(handle: cufftHandle, stream: CUstream) -> Result {
@@ -250,22 +346,7 @@ pub fn cufftSetStream(handle: cufftHandle, stream: CUstream) -> Result {
 
 /// Exported as `cufftExecC2C`, `cufftExecZ2Z` and `cufftXtExec`.
 pub fn execute<From, To>(handle: cufftHandle, input: *mut From, output: *mut To, direction: i32) -> Result {
-    let Plan { transform, stream, is_native } = with(handle, |plan| *plan)?;
-    let transform = transform.ok_or(CUFFT_INVALID_PLAN)?;
-    let sign = match transform.forms() {
-        [REAL, _] => CUFFT_FORWARD,
-        [_, REAL] => CUFFT_INVERSE,
-        _ => direction,
-    };
-    let (addresses, alignment) = ([input as u64, output as u64], 8 << u8::from(transform.is_double()));
-    require(
-        sign.unsigned_abs() == 1 && addresses.iter().all(|&address| address != 0 && address % alignment == 0),
-        CUFFT_INVALID_VALUE,
-    )?;
-    activate()?;
-    let run =
-        |pass| is_native.then(|| native::run(pass, stream)).flatten().unwrap_or_else(|| kernels::run(pass, stream));
-    transform.passes(addresses, sign).into_iter().try_for_each(run)
+    with(handle, |plan| plan.run([input as u64, output as u64], direction))?
 }
 
 /// Exported as `cufftExecR2C`, `cufftExecC2R`, `cufftExecD2Z` and `cufftExecZ2D`.

@@ -99,6 +99,11 @@ impl Pass {
         self.counts.iter().product()
     }
 
+    /// How the names of its kernels end.
+    pub fn precision(&self) -> &'static str {
+        if self.is_double == 0 { "float" } else { "double" }
+    }
+
     /// The size of an element of this form.
     pub fn bytes(&self, form: Form) -> u64 {
         4 << self.is_double << u32::from(form != REAL)
