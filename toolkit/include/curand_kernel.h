@@ -8,6 +8,7 @@
 #define __WARPLINE_RANDOM __host__ __device__ inline
 
 #include "warpline/random/mrg.h"
+#include "warpline/random/mtgp32.h"
 #include "warpline/random/philox.h"
 #include "warpline/random/sobol.h"
 #include "warpline/random/xorwow.h"

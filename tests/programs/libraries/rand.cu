@@ -1,6 +1,7 @@
 // flags: -std=c++17 -lcurand
 // cuRAND's sequences. Integers are printed exactly, and real values to three places.
 #include <curand_kernel.h>
+#include <curand_mtgp32_host.h>
 
 #include "harness.h"
 
@@ -85,6 +86,61 @@ void host_api(curandRngType_t type, bool on_host, Wide offset) {
           [&](double* to, size_t n) { return curandGenerateLogNormalDouble(g, to, n, 0, 0.5); });
 }
 
+__global__ void draw_together(curandStateMtgp32* states, unsigned* words, double* reals) {
+    curandStateMtgp32* state = states + blockIdx.x;
+    unsigned hash = 0;
+    for (int i = 0; i < 20; i++) hash = 3 * hash + curand(state);
+    // NVIDIA's threads race in the last of these, so only its range is compared.
+    double values[] = {curand_uniform(state), curand_normal(state), curand_normal_double(state),
+                       floorf(curand_mtgp32_single(state))};
+    if (threadIdx.x == 77) words[blockIdx.x] = hash;
+    if (threadIdx.x < 4) reals[4 * blockIdx.x + threadIdx.x] = values[threadIdx.x];
+}
+
+void twisters() {
+    Array<char> states(200 * sizeof(curandStateMtgp32)), parameters(sizeof(mtgp32_kernel_params));
+    Array<unsigned> words(200);
+    Array<double> reals(800);
+    auto* state = (curandStateMtgp32*)states.device;
+    auto* all = (mtgp32_kernel_params*)parameters.device;
+    TRY(curandMakeMTGP32Constants(mtgp32dc_params_fast_11213, all));
+    TRY(curandMakeMTGP32KernelState(state, mtgp32dc_params_fast_11213, all, 200, 0x700000009));
+    draw_together<<<200, 96>>>(state, words, reals);
+    unsigned hash = 0;
+    for (Number word : words.download()) hash = hash * 1000003 + unsigned(word.real());
+    printf("MTGP32 of %zu bytes: %08x", sizeof *state, hash);
+    for (int i = 792; i < 800; i++) printf(" %.3f", reals.download()[i].real());
+    printf("\n");
+}
+
+// Our scrambling is not NVIDIA's, so this prints what any must satisfy: that the points have moved, that 1024 of them
+// fall in as many equal cells, and that the published constants make the same ones.
+template <class Word, class Vectors>
+void scrambled(curandRngType_t type, curandStatus_t (*generate)(curandGenerator_t, Word*, size_t),
+               curandStatus_t (*get_vectors)(Vectors**, curandDirectionVectorSet_t),
+               curandStatus_t (*get_constants)(Word**)) {
+    constexpr int bits = 8 * sizeof(Word), n = 1024;
+    curandGenerator_t g;
+    std::vector<Word> x(3 * n);
+    Vectors *vectors, *plain;
+    Word* constants;
+    int status = curandCreateGeneratorHost(&g, type), set = bits == 32 ? 101 : 103, differ = 0;
+    status |= curandSetQuasiRandomGeneratorDimensions(g, 3);
+    status |= generate(g, x.data(), 3 * n) | get_constants(&constants);
+    status |= get_vectors(&plain, curandDirectionVectorSet_t(set)) |
+              get_vectors(&vectors, curandDirectionVectorSet_t(set + 1));
+    std::map<Word, int> squares, strips;
+    for (int i = 0; i < n; i++) {
+        squares[x[i] >> (bits - 5) << 5 | x[n + i] >> (bits - 5)]++, strips[x[2 * n + i] >> (bits - 10)]++;
+        Word point = constants[2];
+        for (int bit = 0; bit < 10; bit++) point ^= (i ^ i >> 1) >> bit & 1 ? vectors[2][bit] : 0;
+        differ += point != x[2 * n + i];
+    }
+    printf("generator %d: status %d, moved %d, %zu squares, %zu strips, %d differ\n", type,
+           status | curandDestroyGenerator(g), x[0] && vectors[2][0] != plain[2][0], squares.size(), strips.size(),
+           differ);
+}
+
 int main() {
     device_api<curandState>("XORWOW"), device_api<curandStatePhilox4_32_10>("Philox"),
         device_api<curandStateMRG32k3a>("MRG32k3a");
@@ -113,4 +169,15 @@ int main() {
     TRY(curandGenerate(nullptr, counts, 2));
     TRY(curandCreateGenerator(&g, curandRngType_t(7)));
     printf("output changed by %g\n", reals.error());
+
+    twisters(), host_api(CURAND_RNG_PSEUDO_MTGP32, false, 0);
+    curandCreateGenerator(&g, CURAND_RNG_PSEUDO_MTGP32);
+    TRY(curandSetGeneratorOffset(g, 5));
+    TRY(curandSetGeneratorOrdering(g, CURAND_ORDERING_PSEUDO_LEGACY));
+    for (size_t count : {1001, 70000, 3})
+        show<unsigned>("legacy", false, count, [&](unsigned* to, size_t n) { return curandGenerate(g, to, n); });
+    scrambled(CURAND_RNG_QUASI_SCRAMBLED_SOBOL32, curandGenerate, curandGetDirectionVectors32,
+              curandGetScrambleConstants32);
+    scrambled(CURAND_RNG_QUASI_SCRAMBLED_SOBOL64, curandGenerateLongLong, curandGetDirectionVectors64,
+              curandGetScrambleConstants64);
 }

@@ -100,13 +100,10 @@ GENERATOR(xorwow, curandStateXORWOW);
 GENERATOR(philox, Philox);
 GENERATOR(mrg, curandStateMRG32k3a);
 
-// `request.count` points in each dimension. A thread makes each of its points from the index alone.
+// Stores the value that one word makes.
 template <class Word>
-__device__ void sobol(const Word* vectors, const Request& request) {
+__device__ void put_value(const Request& request, Count at, Word x) {
     namespace random = __warpline::random;
-    Count point = Count(blockIdx.x) * blockDim.x + threadIdx.x, at = blockIdx.y * request.count + point;
-    if (point >= request.count) return;
-    Word x = random::sobol_point(vectors + blockIdx.y * 8 * sizeof(Word), Word(request.offset + point));
     auto put = [&]<class Value>(Value value) { reinterpret_cast<Value*>(request.output)[at] = value; };
     switch (request.distribution) {
         case UNIFORM:
@@ -124,5 +121,47 @@ __device__ void sobol(const Word* vectors, const Request& request) {
     }
 }
 
+// `request.count` points in each dimension, which has its vectors and then its first point. A thread makes each of its
+// points from the index alone.
+template <class Word>
+__device__ void sobol(const Word* vectors, const Request& request) {
+    constexpr int bits = 8 * sizeof(Word);
+    Count point = Count(blockIdx.x) * blockDim.x + threadIdx.x;
+    if (point >= request.count) return;
+    vectors += blockIdx.y * (bits + 1);
+    Word x = vectors[bits] ^ __warpline::random::sobol_point(vectors, Word(request.offset + point));
+    put_value(request, blockIdx.y * request.count + point, x);
+}
+
 extern "C" __global__ void sobol32(const unsigned* vectors, Request request) { sobol(vectors, request); }
 extern "C" __global__ void sobol64(const Count* vectors, Request request) { sobol(vectors, request); }
+
+struct Twisters {
+    mtgp32_kernel_params parameters;
+    curandStateMtgp32 states[CURAND_NUM_MTGP32_PARAMS];
+};
+static_assert(sizeof(Twisters) <= TWISTERS_BYTES);
+
+__device__ const mtgp32_params_fast twister_sets[] = {
+#include <warpline/random/mtgp32_sets.inc>
+};
+
+extern "C" __global__ void mtgp32_seed(Twisters* all, Count seed, Count) {
+    int set = blockIdx.x;
+    if (threadIdx.x) return;
+    __warpline::random::install(twister_sets[set], set, &all->parameters);
+    __warpline::random::start(twister_sets[set], set, &all->parameters, seed, all->states + set);
+}
+
+// A block has a sequence, and they take turns to make a run of values. One that is left unfinished is made again by the
+// next call, from words that the ring still has.
+extern "C" __global__ void mtgp32(Twisters* all, Request request) {
+    Count run = request.offset / blockDim.x, end = request.offset + request.count;
+    for (run += (blockIdx.x + gridDim.x - run % gridDim.x) % gridDim.x; run * blockDim.x < end; run += gridDim.x) {
+        unsigned word =
+            __warpline::random::extend(all->states + blockIdx.x, run / gridDim.x * blockDim.x + threadIdx.x);
+        Count at = run * blockDim.x + threadIdx.x - request.offset;
+        if (at < request.count) put_value(request, at, word);
+        __syncthreads();
+    }
+}

@@ -26,6 +26,8 @@ impl Generator {
                 self.kind.name().to_owned(),
                 Shape::blocks([request.count.div_ceil(128), self.dimensions.into(), 1], [128, 1]),
             )
+        } else if self.kind == Kind::Mtgp32 {
+            (self.kind.name().to_owned(), self.shape())
         } else {
             (format!("{}_{:?}", self.kind.name(), request.distribution), self.shape())
         };

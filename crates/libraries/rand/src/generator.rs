@@ -17,6 +17,7 @@ pub enum Kind {
     Xorwow,
     Philox,
     Mrg,
+    Mtgp32,
     Sobol32,
     Sobol64,
 }
@@ -24,7 +25,7 @@ pub enum Kind {
 impl Kind {
     /// How the names of its kernels start.
     pub fn name(self) -> &'static str {
-        ["xorwow", "philox", "mrg", "sobol32", "sobol64"][self as usize]
+        ["xorwow", "philox", "mrg", "mtgp32", "sobol32", "sobol64"][self as usize]
     }
 
     pub fn is_quasi(self) -> bool {
@@ -34,6 +35,7 @@ impl Kind {
 
 pub struct Generator {
     pub kind: Kind,
+    is_scrambled: bool,
     /// Whether its output goes to host memory.
     pub on_host: bool,
     pub stream: CUstream,
@@ -49,9 +51,10 @@ pub struct Generator {
 }
 
 impl Generator {
-    /// A thread for each of the subsequences that the output interleaves, as cuRAND's manual gives them.
+    /// A thread or a block for each of the subsequences that the output interleaves, as cuRAND's manual gives them.
     pub fn shape(&self) -> Shape {
-        Shape::covering(subsequences(self.kind, self.ordering), BLOCK)
+        let count = subsequences(self.kind, self.ordering);
+        if self.kind == Kind::Mtgp32 { Shape::blocks([count, 1, 1], [256, 1]) } else { Shape::covering(count, BLOCK) }
     }
 
     /// Makes the states, unless they are up to date.
@@ -70,6 +73,8 @@ fn subsequences(kind: Kind, ordering: curandOrdering_t) -> u64 {
     match (kind, ordering == CURAND_ORDERING_PSEUDO_LEGACY) {
         (Kind::Philox, _) => 65536,
         (Kind::Mrg, false) => 81920,
+        (Kind::Mtgp32, false) => 192,
+        (Kind::Mtgp32, true) => 64,
         _ => 4096,
     }
 }
@@ -92,20 +97,34 @@ fn create(handle: Out<curandGenerator_t>, algorithm: curandRngType_t, on_host: b
         CURAND_RNG_PSEUDO_DEFAULT | CURAND_RNG_PSEUDO_XORWOW => Kind::Xorwow,
         CURAND_RNG_PSEUDO_PHILOX4_32_10 => Kind::Philox,
         CURAND_RNG_PSEUDO_MRG32K3A => Kind::Mrg,
-        CURAND_RNG_QUASI_DEFAULT | CURAND_RNG_QUASI_SOBOL32 => Kind::Sobol32,
-        CURAND_RNG_QUASI_SOBOL64 => Kind::Sobol64,
+        CURAND_RNG_PSEUDO_MTGP32 => Kind::Mtgp32,
+        CURAND_RNG_QUASI_DEFAULT | CURAND_RNG_QUASI_SOBOL32 | CURAND_RNG_QUASI_SCRAMBLED_SOBOL32 => Kind::Sobol32,
+        CURAND_RNG_QUASI_SOBOL64 | CURAND_RNG_QUASI_SCRAMBLED_SOBOL64 => Kind::Sobol64,
         _ => return Err(algorithm.name().map_or(CURAND_STATUS_TYPE_ERROR, |_| lacking(algorithm))),
     };
     activate().map_err(|_| CURAND_STATUS_INITIALIZATION_FAILED)?;
     let ordering = CURAND_ORDERING_PSEUDO_DEFAULT;
+    let is_scrambled = matches!(algorithm, CURAND_RNG_QUASI_SCRAMBLED_SOBOL32 | CURAND_RNG_QUASI_SCRAMBLED_SOBOL64);
     // Allocating now lets the first values be made inside a capture.
-    let memory = match kind.is_quasi() {
-        true => quasi::upload(kind, 1)?,
-        false => Buffer::new(subsequences(kind, ordering) as usize * STATE_BYTES)?,
+    let memory = match kind {
+        Kind::Sobol32 | Kind::Sobol64 => quasi::upload(kind, 1, is_scrambled)?,
+        Kind::Mtgp32 => Buffer::new(TWISTERS_BYTES as usize)?,
+        _ => Buffer::new(subsequences(kind, ordering) as usize * STATE_BYTES)?,
     };
     let (stream, [position, seed, offset]) = (CUstream(0), [0; 3]);
-    let generator =
-        Generator { kind, on_host, stream, position, dimensions: 1, memory, seed, offset, ordering, is_seeded: false };
+    let generator = Generator {
+        kind,
+        is_scrambled,
+        on_host,
+        stream,
+        position,
+        dimensions: 1,
+        memory,
+        seed,
+        offset,
+        ordering,
+        is_seeded: false,
+    };
     handle.write(curandGenerator_t(GENERATORS.insert(generator)));
     Ok(())
 }
@@ -137,8 +156,7 @@ pub fn curandSetPseudoRandomGeneratorSeed(handle: curandGenerator_t, seed: u64) 
 
 pub fn curandSetGeneratorOffset(handle: curandGenerator_t, offset: u64) -> Result {
     reset(handle, |generator| {
-        generator.offset = offset;
-        Ok(())
+        require(generator.kind != Kind::Mtgp32, CURAND_STATUS_TYPE_ERROR).map(|()| generator.offset = offset)
     })
 }
 
@@ -160,7 +178,8 @@ pub fn curandSetQuasiRandomGeneratorDimensions(handle: curandGenerator_t, dimens
     reset(handle, |generator| {
         require(generator.kind.is_quasi(), CURAND_STATUS_TYPE_ERROR)?;
         require((1..=quasi::DIMENSIONS).contains(&(dimensions as usize)), CURAND_STATUS_OUT_OF_RANGE)?;
-        (generator.memory, generator.dimensions) = (quasi::upload(generator.kind, dimensions as usize)?, dimensions);
+        generator.memory = quasi::upload(generator.kind, dimensions as usize, generator.is_scrambled)?;
+        generator.dimensions = dimensions;
         Ok(())
     })
 }

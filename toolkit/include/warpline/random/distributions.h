@@ -1,7 +1,7 @@
 // Uniform, normal and log-normal values. Uniform ones exclude 0 and include 1.
 //
 // Pseudorandom generators make normal values in pairs (Box and Muller, 1958), and keep the second for the next call.
-// Quasirandom ones invert the distribution, which keeps their points in order.
+// Quasirandom ones invert the distribution, which keeps their points in order, and so does MTGP32.
 #pragma once
 
 namespace __warpline::random {
@@ -120,6 +120,16 @@ template <class Word>
 __WARPLINE_RANDOM double curand_normal_double(__warpline::random::Sobol<Word>* state) {
     return __warpline::random::invert_normal_double(curand(state));
 }
+
+#ifdef __CUDACC__
+__WARPLINE_RANDOM float curand_normal(curandStateMtgp32* state) {
+    return __warpline::random::invert_normal(curand(state));
+}
+
+__WARPLINE_RANDOM double curand_normal_double(curandStateMtgp32* state) {
+    return __warpline::random::invert_normal_double(curand(state));
+}
+#endif
 
 template <class State>
 __WARPLINE_RANDOM float curand_log_normal(State* state, float mean, float stddev) {
