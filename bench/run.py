@@ -142,6 +142,21 @@ def libraries(bench: Bench) -> Iterator[Figure]:
         yield Figure(name, theirs / ours, "x", 0.95 if "GEMM" in name else 0.9)
 
 
+def collectives(bench: Bench) -> Iterator[Figure]:
+    """NCCL's all-reduce between two processes against Open MPI's, both over UCX."""
+    includes = (f"-I{folder}" for folder in bench.output("mpicxx", "--showme:incdirs").split())
+    libraries = (f"-L{folder}" for folder in bench.output("mpicxx", "--showme:libdirs").split())
+    program = bench.build("programs/all_reduce.cu", *includes, *libraries, "-DOMPI_SKIP_MPICXX", "-lmpi", "-lnccl")
+    peer = {"OMPI_MCA_pml": "ucx", "OMPI_MCA_opal_common_ucx_tls": "any", "OMPI_MCA_opal_common_ucx_devices": "any"}
+    launcher = "mpirun", "--allow-run-as-root", "--bind-to", "core", "-n", 2, program
+    for path, transports in ("shared memory", "all"), ("TCP", "tcp,self"):
+        local = {"NCCL_SOCKET_IFNAME": "lo", "UCX_NET_DEVICES": "lo", "UCX_TLS": transports}
+        found = bench.numbers(*launcher, **peer, **local, **COMPILED)
+        for size in (name.removeprefix("MPI ") for name in found if name.startswith("MPI ")):
+            yield Figure(f"{size} by {path}", 1e6 * found[f"NCCL {size}"], "us")
+            yield Figure(f"{size} by {path}, against MPI", found[f"MPI {size}"] / found[f"NCCL {size}"], "x", 0.9)
+
+
 def threads(bench: Bench) -> Iterator[Figure]:
     """A compute-bound loop on two threads against one."""
 
@@ -218,7 +233,21 @@ def start(bench: Bench) -> Iterator[Figure]:
 
 BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     it.__name__: it
-    for it in (start, speed, kernels, warps, streaming, tensor, threads, launch, first, module, scaling, libraries)
+    for it in (
+        start,
+        speed,
+        kernels,
+        warps,
+        streaming,
+        tensor,
+        threads,
+        launch,
+        first,
+        module,
+        scaling,
+        libraries,
+        collectives,
+    )
 }
 
 

@@ -31,6 +31,11 @@ fn blas_lt() {
 }
 
 #[test]
+fn collective() {
+    matches_the_recording("collective", "-lnccl", false);
+}
+
+#[test]
 fn fft() {
     matches_the_recording("fft", "-lcufft", true);
 }
@@ -54,7 +59,7 @@ fn a_bad_pointer_is_an_error_and_not_a_crash() {
 #[test]
 fn host_compilers_read_the_headers() {
     let sandbox = Sandbox::new();
-    let includes = ["cublas_v2", "cublasLt", "cublasXt", "cufftXt", "curand"]
+    let includes = ["cublas_v2", "cublasLt", "cublasXt", "cufftXt", "curand", "nccl"]
         .map(|name| format!("#include <{name}.h>\n"))
         .concat();
     sandbox.write("a.c", &includes);

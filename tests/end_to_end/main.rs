@@ -4,6 +4,7 @@ mod api;
 mod baseline;
 mod build_systems;
 mod check;
+mod collectives;
 mod compiler;
 mod debug;
 mod device;

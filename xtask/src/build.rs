@@ -84,6 +84,13 @@ const LIBRARIES: &[Library] = &[
         archive: None,
     },
     Library {
+        folder: "libraries/collective",
+        path: "lib64/libnccl.so.2",
+        prefixes: &["nccl"],
+        versioned: false,
+        archive: None,
+    },
+    Library {
         folder: "libraries/fft",
         path: "lib64/libcufft.so.12",
         prefixes: &["cufft"],
@@ -112,6 +119,7 @@ const LINKS: &[(&str, &str)] = &[
     ("lib64/libnvJitLink.so", "libnvJitLink.so.13"),
     ("lib64/libcublas.so", "libcublas.so.13"),
     ("lib64/libcublasLt.so", "libcublasLt.so.13"),
+    ("lib64/libnccl.so", "libnccl.so.2"),
     ("lib64/libcufft.so", "libcufft.so.12"),
     ("lib64/libcurand.so", "libcurand.so.10"),
     ("lib64/core/cpu", "../cpu"),

@@ -82,6 +82,13 @@ impl Kernels {
         Ok(*kernels.entry(name.to_owned()).or_insert(kernel))
     }
 
+    /// Loads a kernel into the current context now, rather than at its first launch.
+    pub fn preload(&self, name: &str) -> Result<()> {
+        let kernel = self.find(name)?;
+        // SAFETY: the kernel is never unloaded.
+        output(|function| unsafe { sys::cuKernelGetFunction(function, kernel) }).map(drop)
+    }
+
     /// Launches a kernel, unless its grid is empty.
     ///
     /// # Safety
