@@ -24,6 +24,18 @@ from typing import Callable
 HERE = pathlib.Path(__file__).parent
 # The peers compile before they are timed, too. `first` measures what compiling costs.
 COMPILED = {"WARPLINE_ENGINE": "jit"}
+# Channels, side, filters, taps, stride and groups.
+LAYERS = (
+    "3,224,64,7,2,1",
+    "64,56,64,3,1,1",
+    "64,56,256,1,1,1",
+    "128,56,128,3,2,1",
+    "128,28,128,3,1,1",
+    "256,14,256,3,1,1",
+    "1024,14,256,1,1,1",
+    "512,7,512,3,1,1",
+    "144,56,144,3,1,144",
+)
 
 
 @dataclass
@@ -47,6 +59,7 @@ class Figure:
 class Bench:
     toolkit: pathlib.Path
     clang: pathlib.Path
+    torch: pathlib.Path
     scratch: pathlib.Path
     rounds: int
 
@@ -140,6 +153,21 @@ def libraries(bench: Bench) -> Iterator[Figure]:
     for name in runs[0][0]:
         ours, theirs = (min(run[side][name] for run in runs) for side in (0, 1))
         yield Figure(name, theirs / ours, "x", 0.95 if "GEMM" in name else 0.9)
+
+
+def convolutions(bench: Bench) -> Iterator[Figure]:
+    """cuDNN against PyTorch's CPU build, on eight layers of ResNet-50 and a depthwise one, with eight images."""
+    layers = [f"8,{layer}" for layer in LAYERS]
+    commands = [bench.build("programs/convolutions.cu", "-lcudnn")], [bench.torch, HERE / "convolutions.py"]
+    runs = [[bench.numbers(*command, *layers) for command in commands] for _ in range(bench.rounds)]
+    ratios: dict[str, list[float]] = {}
+    for name in runs[0][0]:
+        ours, theirs = (min(run[side][name] for run in runs) for side in (0, 1))
+        print(f"  {name:46}{1e3 * ours:8.2f} ms against {1e3 * theirs:.2f}")
+        ratios.setdefault(name.split(":")[0], []).append(theirs / ours)
+    for name, each in ratios.items():
+        yield Figure(f"{name}, geometric mean", statistics.geometric_mean(each), "x", 0.8)
+        yield Figure(f"{name}, least", min(each), "x")
 
 
 def collectives(bench: Bench) -> Iterator[Figure]:
@@ -246,6 +274,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
         module,
         scaling,
         libraries,
+        convolutions,
         collectives,
     )
 }
@@ -264,6 +293,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument("--toolkit", type=pathlib.Path, required=True)
     parser.add_argument("--clang", type=pathlib.Path, required=True, help="a clang++ with OpenMP")
+    parser.add_argument("--torch", type=pathlib.Path, required=True, help="a Python with PyTorch's CPU build")
     parser.add_argument("--results", type=pathlib.Path, required=True, help="the JSON file to update")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
@@ -275,7 +305,7 @@ def main() -> int:
     failed = []
     print(machine())
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options.toolkit.resolve(), options.clang, pathlib.Path(scratch), options.rounds)
+        bench = Bench(options.toolkit.resolve(), options.clang, options.torch, pathlib.Path(scratch), options.rounds)
         # In this order, since a child's peak of memory counts this process's, which `module` raises.
         for name in filter((options.names or BENCHMARKS).__contains__, BENCHMARKS):
             print(f"{name}: {BENCHMARKS[name].__doc__}", flush=True)

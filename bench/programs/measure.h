@@ -21,11 +21,11 @@ double seconds(Work work) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-// The best of at least five runs, over at least half a second.
+// The best of at least five runs, over at least so many seconds.
 template <class Work>
-double best_seconds(Work work) {
+double best_seconds(Work work, double least = 0.5) {
     double best = 1e9, total = 0;
-    for (int runs = 0; runs < 5 || total < 0.5; runs++) {
+    for (int runs = 0; runs < 5 || total < least; runs++) {
         double time = seconds(work);
         best = std::min(best, time), total += time;
     }

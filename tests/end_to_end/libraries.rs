@@ -36,6 +36,11 @@ fn collective() {
 }
 
 #[test]
+fn dnn() {
+    matches_the_recording("dnn", "-lcudnn", true);
+}
+
+#[test]
 fn fft() {
     matches_the_recording("fft", "-lcufft", true);
 }
@@ -59,7 +64,7 @@ fn a_bad_pointer_is_an_error_and_not_a_crash() {
 #[test]
 fn host_compilers_read_the_headers() {
     let sandbox = Sandbox::new();
-    let includes = ["cublas_v2", "cublasLt", "cublasXt", "cufftXt", "curand", "nccl"]
+    let includes = ["cublas_v2", "cublasLt", "cublasXt", "cudnn", "cufftXt", "curand", "nccl"]
         .map(|name| format!("#include <{name}.h>\n"))
         .concat();
     sandbox.write("a.c", &includes);

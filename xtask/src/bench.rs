@@ -13,6 +13,7 @@ pub fn run(arguments: &[OsString]) -> Result<()> {
     command(peers.join("bin/python3"))
         .env("OCL_ICD_VENDORS", peers.join("etc/OpenCL/vendors"))
         .args(["bench/run.py".into(), "--toolkit".into(), toolkit, "--clang".into(), llvm_tool("clang++")?])
+        .args(["--torch".into(), peers.with_file_name("torch").join("bin/python3")])
         .args(["--results".into(), target("bench/results.json")])
         .args(arguments)
         .run()

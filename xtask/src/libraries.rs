@@ -22,7 +22,7 @@ pub fn headers() -> Result<Vec<(String, String)>> {
 /// Compiles each `kernels/NAME.cu` to `lib64/kernels/NAME.ptx`, with the toolkit's own compiler.
 pub fn compile_kernels(toolkit: &Path) -> Result<()> {
     let mut shared = Vec::new();
-    for folder in ["crates/compiler/cc/src", "toolkit/include", "toolkit/math"] {
+    for folder in ["crates/compiler/cc/src", "crates/libraries/support/kernels", "toolkit/include", "toolkit/math"] {
         shared.extend(files::walk(&root().join(folder))?);
     }
     for folder in folders("libraries")?.into_iter().filter(|folder| folder.join("kernels").exists()) {

@@ -1,4 +1,4 @@
-//! Whose cuBLAS, cuFFT and cuRAND a program gets on a GPU.
+//! Whose cuBLAS, cuDNN, cuFFT and cuRAND a program gets on a GPU.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use warpline_client::loader::{SEARCH_PATH, is_ours};
 use warpline_client::search::Search;
 
-const NAMES: [&str; 3] = ["libcublas.so.13", "libcufft.so.12", "libcurand.so.10"];
+const NAMES: [&str; 4] = ["libcublas.so.13", "libcudnn.so.9", "libcufft.so.12", "libcurand.so.10"];
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Libraries {

@@ -71,7 +71,9 @@ pub fn typedefs(library: &Library) -> String {
 fn guard(file: &str) -> String {
     match file {
         "cuda.h" => "__cuda_cuda_h__".to_owned(),
-        _ if file.starts_with("cublas") || file.starts_with("curand") => file.to_uppercase().replace('.', "_") + "_",
+        _ if ["cublas", "cudnn", "curand"].iter().any(|name| file.starts_with(name)) => {
+            file.to_uppercase().replace('.', "_") + "_"
+        }
         _ if file.starts_with("cufft") => format!("_{}_", file.to_uppercase().replace('.', "_")),
         _ => format!("__{}__", file.to_uppercase().replace('.', "_")),
     }

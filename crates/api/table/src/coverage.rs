@@ -7,7 +7,8 @@ use crate::exports::{Implementation, Implementations};
 use crate::model::{Function, Library};
 use crate::{emit, library, own_table};
 
-const LIBRARIES: &[(&str, &str)] = &[("cuBLAS and cuBLASLt", "blas"), ("cuFFT", "fft"), ("cuRAND", "rand")];
+const LIBRARIES: &[(&str, &str)] =
+    &[("cuBLAS and cuBLASLt", "blas"), ("cuDNN", "dnn"), ("cuFFT", "fft"), ("cuRAND", "rand")];
 
 const INTRODUCTION: &str = "# Coverage
 

@@ -63,6 +63,8 @@ fn item(keyword: Name, rest: Name, lines: &mut Peekable<impl Iterator<Item = Nam
 
 fn unversioned(symbol: Name) -> Name {
     match symbol.rsplit_once("_v") {
+        // Programs spell out the versions of cuDNN's functions.
+        _ if symbol.starts_with("cudnn") => symbol,
         Some((base, version)) if version.ends_with("_64") => format!("{base}_64").leak(),
         Some((base, _)) => base,
         None => symbol,
