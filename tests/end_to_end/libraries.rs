@@ -41,6 +41,14 @@ fn dnn() {
 }
 
 #[test]
+fn tuned_products_on_the_cpu() {
+    let (sandbox, source) = (Sandbox::new(), repository("tests/programs/libraries/products.cu"));
+    sandbox.nvcc().args(["-O1", "-lcublasLt", "-o", "products"]).arg(&source).succeeds();
+    let printed = sandbox.on_cpu("./products", "interpreter").env("WARPLINE_GPU_KERNELS", "1").succeeds();
+    assert_eq!(printed, fs::read_to_string(source.with_extension("out")).unwrap());
+}
+
+#[test]
 fn fft() {
     matches_the_recording("fft", "-lcufft", true);
 }

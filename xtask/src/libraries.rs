@@ -19,7 +19,8 @@ pub fn headers() -> Result<Vec<(String, String)>> {
     Ok(with_tables.flat_map(|folder| warpline_table::headers_of(&folder)).collect())
 }
 
-/// Compiles each `kernels/NAME.cu` to `lib64/kernels/NAME.ptx`, with the toolkit's own compiler.
+/// Compiles each `kernels/NAME.cu` to `lib64/kernels/NAME.ptx`, with the toolkit's own compiler. It is for any
+/// GPU, unless it is in a folder that names an architecture, such as `kernels/sm_90a`.
 pub fn compile_kernels(toolkit: &Path) -> Result<()> {
     let mut shared = Vec::new();
     for folder in ["crates/compiler/cc/src", "crates/libraries/support/kernels", "toolkit/include", "toolkit/math"] {
@@ -30,9 +31,11 @@ pub fn compile_kernels(toolkit: &Path) -> Result<()> {
         let inputs = [&shared[..], &sources, &[folder.join("interface.api")]].concat();
         for source in sources.iter().filter(|source| source.extension() == Some("cu".as_ref())) {
             let output = toolkit.join("lib64/kernels").join(source.file_name().context("a source has a name")?);
+            let within = source.parent().and_then(Path::file_name).and_then(|name| name.to_str());
+            let architecture = within.filter(|name| name.starts_with("sm_")).unwrap_or("sm_75");
             files::make(&output.with_extension("ptx"), &inputs, |partial| {
                 command(toolkit.join("bin/nvcc"))
-                    .args(["-ptx", "-O3", "-std=c++20", "-arch=sm_75", "-I"])
+                    .args(["-ptx", "-O3", "-std=c++20", &format!("-arch={architecture}"), "-I"])
                     .args([&target("scratch"), source, Path::new("-o"), partial])
                     .run()
             })?;

@@ -17,6 +17,7 @@ mod native;
 mod operations;
 mod pointer;
 mod transfers;
+mod tuned;
 mod view;
 mod xt;
 

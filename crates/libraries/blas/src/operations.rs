@@ -7,6 +7,7 @@ use warpline_support::{Kernels, Scratch, Shape, arguments};
 use crate::Result;
 use crate::handle::Blas;
 use crate::pointer::{Pointer, bytes, working};
+use crate::tuned::Options;
 use crate::types::*;
 
 static KERNELS: Kernels = Kernels::new("blas.ptx");
@@ -125,6 +126,9 @@ impl Work {
             return self.scale(c, [m, n], beta, c);
         }
         let job = Job { a, b, c, alpha, beta, k, ..Job::sized([m, n]) };
+        if self.multiply_tuned(job, c, Options::default())? {
+            return Ok(());
+        }
         if m.min(n).min(k) < SHORTEST_TILED || m.saturating_mul(n).saturating_mul(k) < FEWEST_TILED {
             return self.multiply_directly(if m < SHORTEST_TILED && n > m { job.transposed(true) } else { job });
         }
@@ -153,6 +157,9 @@ impl Work {
 
     fn multiply_dense(self, job: Job) -> Result {
         if self.multiply_natively(job, job.c)? {
+            return Ok(());
+        }
+        if self.multiply_tuned(job, job.c, Options::default())? {
             return Ok(());
         }
         let side = if self.ty == CUDA_R_32F { 128 } else { 64 };

@@ -7,12 +7,14 @@ mod handles;
 mod kernels;
 mod memory;
 mod native;
+mod target;
 mod text;
 
 pub use handles::Handles;
-pub use kernels::{Kernels, Shape};
+pub use kernels::{Hopper, Kernels, Shape, kernel_file};
 pub use memory::{Buffer, Scratch};
 pub use native::{Task, is_allocated, launch_native, native_workers};
+pub use target::Target;
 pub use text::{strings, write_text};
 use warpline_abi::{MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL, libraryPropertyType};
 use warpline_client::{Device, Result, current_context, initialise, sys};

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use warpline_abi::*;
 use warpline_client::{Device, Result, sys};
 
-use crate::{Kernels, Shape, arguments};
+use crate::{Kernels, Shape, Target, arguments};
 
 static KERNELS: Kernels = Kernels::new("native.ptx");
 
@@ -25,10 +25,9 @@ pub trait Task: Copy {
 #[repr(C)]
 struct Room([u64; 64]);
 
-/// How many workers a device has for native code. A GPU has none, and nor has a CPU device that a tool is watching.
+/// How many workers a device has for native code.
 pub fn native_workers(device: Device) -> Result<u64> {
-    let is_cpu = device.identity()?.is_cpu();
-    Ok(if is_cpu { device.attribute(CPU_NATIVE_WORKERS)? as u64 } else { 0 })
+    Ok(Target::of(device)?.workers)
 }
 
 /// Whether one allocation holds these bytes. Native code must touch no others, since its faults would end the process.

@@ -12,6 +12,7 @@ use crate::gemm::scalar_type;
 use crate::handle::{Blas, cublasCreate_v2, cublasDestroy_v2};
 use crate::operations::Work;
 use crate::pointer::{Pointer, working};
+use crate::tuned::Options;
 use crate::types::*;
 use crate::view::size_after;
 use crate::{Result, lacking, require};
@@ -74,7 +75,7 @@ fn describe(product: &Product, layouts: [Layout; 4], pointers: [Pointer; 4]) -> 
     }
 }
 
-/// There is one algorithm, which needs no workspace.
+/// No algorithm needs a workspace.
 pub fn cublasLtMatmulAlgoGetHeuristic(
     _: cublasLtHandle_t,
     product: Product,
@@ -89,9 +90,17 @@ pub fn cublasLtMatmulAlgoGetHeuristic(
 ) -> Result {
     count.write(0);
     require(room > 0)?;
-    describe(&product, [a, b, c, d], [Pointer::new(0, INFERRED); 4])?;
-    results.write(cublasLtMatmulHeuristicResult_t { wavesCount: 1.0, ..Default::default() });
-    count.write(1);
+    let batch = d.batch.into();
+    let ([a, b, c, d], [m, n, k]) = describe(&product, [a, b, c, d], [Pointer::new(0, INFERRED); 4])?;
+    let work = Work { blas: Blas::new(CUstream(0), CUBLAS_POINTER_MODE_HOST)?, ty: working(product.scalar), batch };
+    let algorithms = work.algorithms(Job { a, b, c, k, ..Job::sized([m, n]) }, d)?;
+    for (index, &algorithm) in algorithms.iter().enumerate().take(room as usize) {
+        let mut result = cublasLtMatmulHeuristicResult_t { wavesCount: 1.0, ..Default::default() };
+        result.algo.data[0] = algorithm;
+        // SAFETY: the program has room for so many.
+        unsafe { results.as_ptr().add(index).write(result) };
+    }
+    count.write(room.min(algorithms.len() as i32));
     Ok(())
 }
 
@@ -109,7 +118,7 @@ pub fn cublasLtMatmul(
     c_layout: Layout,
     d: Pointer,
     d_layout: Layout,
-    _: *const cublasLtMatmulAlgo_t,
+    algorithm: *const cublasLtMatmulAlgo_t,
     _: *mut c_void,
     _: usize,
     stream: CUstream,
@@ -122,14 +131,22 @@ pub fn cublasLtMatmul(
     let work = Work { blas, ty: working(product.scalar), batch: 1 }.times(d_layout.batch.into())?;
     let (alpha, beta) = (blas.scalar(alpha.of(product.scalar))?, blas.scalar(beta.of(product.scalar))?);
     let scales = [product.a_scale, product.b_scale, product.c_scale, product.d_scale];
-    let is_in_place = beta.is_zero() || c.address == d.address && c.strides == d.strides;
-    if product.epilogue == CUBLASLT_EPILOGUE_DEFAULT && is_in_place && scales == [0; 4] && product.largest == 0 {
-        return work.multiply(d, [m, n, k], alpha, [a, b], beta);
-    }
-
     let pointer = |address, element, usual| Pointer::new(address, if element == INFERRED { usual } else { element });
     let usual_bias = if is_fp8(a.element) && c.element != CUDA_R_16F { CUDA_R_16BF } else { c.element };
     let bias = View::strided(pointer(product.bias, product.bias_element, usual_bias), [1, 0, product.bias_stride]);
+    if scales == [0; 4] && product.largest == 0 {
+        // SAFETY: the program vouches for its pointer.
+        let algorithm = unsafe { algorithm.as_ref() }.map_or(0, |algorithm| algorithm.data[0]);
+        let options = Options { epilogue: Some((product.epilogue, bias)), algorithm };
+        if work.multiply_tuned(Job { a, b, c, alpha, beta, k, ..Job::sized([m, n]) }, d, options)? {
+            return Ok(());
+        }
+        let is_in_place = beta.is_zero() || c.address == d.address && c.strides == d.strides;
+        if product.epilogue == CUBLASLT_EPILOGUE_DEFAULT && is_in_place {
+            return work.multiply(d, [m, n, k], alpha, [a, b], beta);
+        }
+    }
+
     let auxiliary = pointer(product.auxiliary, product.auxiliary_element, c.element);
     let auxiliary = View::strided(auxiliary, [1, product.auxiliary_pitch, product.auxiliary_stride]);
     // Native code adds one matrix, which can be the bias.

@@ -1,0 +1,3 @@
+#include "floats.cuh"
+
+FLOAT_KERNELS(128, 128, 8, 16, 8, 2)

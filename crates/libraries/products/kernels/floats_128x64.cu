@@ -1,0 +1,3 @@
+#include "floats.cuh"
+
+FLOAT_KERNELS(128, 64, 8, 8, 8, 3)
