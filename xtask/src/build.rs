@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::slice;
 
 use anyhow::{Context, Result};
+use warpline_table::ABI_12;
 
 use crate::process::{Run, command};
 use crate::{files, from_dev, libraries, llvm_tool, root, target};
@@ -111,6 +112,31 @@ const LIBRARIES: &[Library] = &[
         versioned: true,
         archive: None,
     },
+    Library {
+        folder: "libraries/solver",
+        path: "lib64/refusing/libcusolver.so.12",
+        prefixes: &["cusolver"],
+        versioned: true,
+        archive: None,
+    },
+    Library {
+        folder: "libraries/sparse",
+        path: "lib64/refusing/libcusparse.so.12",
+        prefixes: &["cusparse"],
+        versioned: true,
+        archive: None,
+    },
+];
+
+/// The libraries whose name was another in CUDA 12, each with that name.
+const CUDA_12: &[(&str, &str)] = &[
+    ("lib64/libcudart.so.13", "lib64/libcudart.so.12"),
+    ("lib64/libnvrtc.so.13", "lib64/libnvrtc.so.12"),
+    ("lib64/libnvJitLink.so.13", "lib64/libnvJitLink.so.12"),
+    ("lib64/libcublas.so.13", "lib64/libcublas.so.12"),
+    ("lib64/libcublasLt.so.13", "lib64/libcublasLt.so.12"),
+    ("lib64/libcufft.so.12", "lib64/libcufft.so.11"),
+    ("lib64/refusing/libcusolver.so.12", "lib64/refusing/libcusolver.so.11"),
 ];
 
 /// Symbolic links, and what each points to.
@@ -137,6 +163,8 @@ const LINKS: &[(&str, &str)] = &[
     ("lib64/libcudnn_ops.so.9", "libcudnn.so.9"),
     ("lib64/libcufft.so", "libcufft.so.12"),
     ("lib64/libcurand.so", "libcurand.so.10"),
+    ("lib64/refusing/libcusolver.so", "libcusolver.so.12"),
+    ("lib64/refusing/libcusparse.so", "libcusparse.so.12"),
     ("lib64/core/cpu", "../cpu"),
     ("lib64/core/libcuda.so", "../libcuda.so.1"),
     ("lib64/core/libcuda.so.1", "../libcuda.so.1"),
@@ -253,12 +281,31 @@ fn libdevice(output: &Path) -> Result<()> {
 impl Library {
     fn link(&self, toolkit: &Path) -> Result<()> {
         let input = target("release").join(format!("lib{}.a", package(self.folder).replace('-', "_")));
-        let name = self.path.rsplit('/').next().unwrap_or(self.path);
-
-        let object = target("scratch").join(format!("{}.o", self.path.replace('/', "-")));
+        let scratch = |path: &str| target("scratch").join(format!("{}.o", path.replace('/', "-")));
+        let object = scratch(self.path);
         files::make(&object, slice::from_ref(&input), |partial| self.extract(&input, partial))?;
+        self.link_shared(&object, toolkit, self.path)?;
 
-        files::make(&toolkit.join(self.path), slice::from_ref(&object), |partial| {
+        for (_, path) in CUDA_12.iter().filter(|(current, _)| *current == self.path) {
+            files::make(&scratch(path), slice::from_ref(&object), |partial| rename_for_cuda_12(&object, partial))?;
+            self.link_shared(&scratch(path), toolkit, path)?;
+        }
+
+        let Some(archive) = self.archive else { return Ok(()) };
+        files::make(&toolkit.join(archive), slice::from_ref(&object), |partial| {
+            command("ar").arg("crsD").args([partial, &object]).run()
+        })
+    }
+
+    fn link_shared(&self, object: &Path, toolkit: &Path, path: &str) -> Result<()> {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        if name != "libcuda.so.1" {
+            // `warpline run` preloads what these folders hold.
+            let is_for_gpus = self.folder.starts_with("libraries/") && !path.contains("refusing");
+            let folder = if is_for_gpus { "lib64/preload/maths" } else { "lib64/preload/cpu" };
+            files::link(format!("../../../{path}"), &toolkit.join(folder).join(format!("warpline-{name}")))?;
+        }
+        files::make(&toolkit.join(path), &[object.to_owned()], |partial| {
             let script = object.with_extension("version");
             let globals: String = self.prefixes.iter().map(|prefix| format!("{prefix}*; ")).collect();
             let version = if self.versioned { name } else { "" };
@@ -272,14 +319,9 @@ impl Library {
                     "-Xlinker".into(),
                     format!("--version-script={}", script.display()),
                 ])
-                .args([&object, Path::new("-o"), partial])
+                .args([object, Path::new("-o"), partial])
                 .args(SYSTEM_LIBRARIES)
                 .run()
-        })?;
-
-        let Some(archive) = self.archive else { return Ok(()) };
-        files::make(&toolkit.join(archive), slice::from_ref(&object), |partial| {
-            command("ar").arg("crsD").args([partial, &object]).run()
         })
     }
 
@@ -295,10 +337,7 @@ impl Library {
     /// Reduces a Rust static library to one object that holds what the exports need, and shows nothing else. Users
     /// link it quickly, and beside Rust code of their own.
     fn extract(&self, input: &Path, output: &Path) -> Result<()> {
-        let symbols = command(llvm_tool("llvm-nm")?)
-            .args(["--defined-only", "--extern-only", "--just-symbol-name", "--no-llvm-bc", "--quiet"])
-            .arg(input)
-            .read()?;
+        let symbols = global_symbols(input)?;
         let exports: Vec<_> = symbols.lines().filter(|symbol| !symbol.ends_with(':') && self.exports(symbol)).collect();
         command("ld")
             .args(["-r", "--gc-sections", "--force-group-allocation", "--strip-debug"])
@@ -311,4 +350,22 @@ impl Library {
             .arg(output)
             .run()
     }
+}
+
+/// One a line.
+fn global_symbols(file: &Path) -> Result<String> {
+    command(llvm_tool("llvm-nm")?)
+        .args(["--defined-only", "--extern-only", "--just-symbol-name", "--no-llvm-bc", "--quiet"])
+        .arg(file)
+        .read()
+}
+
+/// Gives CUDA 12's form of each function its plain name, and today's a name that is not exported.
+fn rename_for_cuda_12(object: &Path, output: &Path) -> Result<()> {
+    let symbols = global_symbols(object)?;
+    let renames = symbols.lines().filter(|symbol| symbol.contains(ABI_12)).flat_map(|symbol| {
+        let plain = symbol.replace(ABI_12, "");
+        [format!("--redefine-sym={plain}=current_{plain}"), format!("--redefine-sym={symbol}={plain}")]
+    });
+    command("objcopy").args(renames).args([object, output]).run()
 }

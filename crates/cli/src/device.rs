@@ -93,7 +93,9 @@ impl Device {
                 "NVIDIA's libraries need a GPU, and this runs on the CPU"
             );
             crate::ptxas::offer(command, &crate::toolkit()?);
-            return Ok(warpline_client::prepare(command, &lib64, choice)?);
+            crate::pytorch::prepare_extensions(command, &crate::toolkit()?);
+            warpline_client::prepare(command, &lib64, choice)?;
+            return crate::preload::everything(command, &lib64);
         }
         warpline_client::prepare(command, &libraries::core(&lib64), choice)?;
         self.libraries.map_or(Ok(()), |libraries| libraries.prefer(command, &lib64))

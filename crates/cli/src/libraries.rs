@@ -38,6 +38,6 @@ impl Libraries {
         let users = path.iter().position(|folder| !folder.starts_with(lib64)).unwrap_or(path.len());
         path.splice(users..users, folders);
         command.env(SEARCH_PATH, env::join_paths(path)?);
-        Ok(())
+        if self == Self::Warpline { crate::preload::maths(command, lib64) } else { Ok(()) }
     }
 }

@@ -36,6 +36,9 @@ pub use describe::describe;
 pub use glue::{Api, Decode, EntryPoint, Out, contain, find_entry_point, run, slice, unsupported, warn};
 pub use types::*;
 
+/// The version that the libraries with CUDA 12's names report.
+pub const CUDA_12_VERSION: u32 = 12090;
+
 /// How the UUID of a CPU device starts.
 pub const CPU_UUID_PREFIX: &[u8] = b"warpline-cpu";
 

@@ -42,6 +42,24 @@ macro_rules! zero_by_default {
     };
 }
 
+/// A field that has grown, such as a union, keeps the bytes that both forms have.
+macro_rules! conversion {
+    ($from:ident => $to:ident: $($field:ident)*) => {
+        impl From<$from> for $to {
+            #[inline]
+            fn from(from: $from) -> Self {
+                let mut to = Self::default();
+                $(
+                    let size = size_of_val(&from.$field).min(size_of_val(&to.$field));
+                    // SAFETY: both fields have that size, and any bytes are valid in the table's types.
+                    unsafe { (&raw mut to.$field).cast::<u8>().copy_from((&raw const from.$field).cast(), size) };
+                )*
+                to
+            }
+        }
+    };
+}
+
 #[doc(hidden)]
 pub fn name_of<T: PartialEq>(names: &[(T, &'static CStr)], value: T) -> Option<&'static CStr> {
     names.iter().find(|entry| entry.0 == value).map(|entry| entry.1)

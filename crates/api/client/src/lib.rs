@@ -5,6 +5,7 @@
 
 pub mod choice;
 mod device;
+pub mod environment;
 mod layer;
 pub mod loader;
 pub mod nvml;

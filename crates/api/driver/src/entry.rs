@@ -7,6 +7,7 @@ use std::sync::{Once, OnceLock};
 use warpline_device::{Settings, System, explain};
 
 use crate::prelude::*;
+use crate::program;
 
 static SYSTEM: OnceLock<Result<&'static System>> = OnceLock::new();
 
@@ -25,12 +26,19 @@ pub fn cuInit(flags: u32) -> Result<()> {
     require(flags == 0)?;
     if !warpline_device::forked() {
         let start = || {
+            let settings = Settings::from_environment()?;
+            let architecture = settings.architecture;
             System::start(Settings {
+                architecture: if settings.is_architecture_chosen {
+                    architecture
+                } else {
+                    program::architecture(architecture)
+                },
                 codegen: codegen_path(),
                 catalogue: Some(&Library),
                 monitor: warpline_check::Checker::from_environment(warpline_debug::guest()?)?
                     .or_else(warpline_counters::Counter::from_environment),
-                ..Settings::from_environment()?
+                ..settings
             })
         };
         (*SYSTEM.get_or_init(start))?;
@@ -40,12 +48,7 @@ pub fn cuInit(flags: u32) -> Result<()> {
 
 /// The code generator of the toolkit whose `lib64/cpu` this library is in.
 fn codegen_path() -> PathBuf {
-    // SAFETY: zeros are a valid `Dl_info`, and the name of a loaded library is a string that outlives this call.
-    let library = unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(codegen_path as *const c_void, &mut found) == 0 { c"" } else { CStr::from_ptr(found.dli_fname) }
-    };
-    let library = path_of(library).canonicalize().unwrap_or_default();
+    let library = program::file_at(codegen_path as _).and_then(|path| path.canonicalize().ok()).unwrap_or_default();
     library.ancestors().nth(3).unwrap_or(&library).join("libexec/warpline-codegen")
 }
 

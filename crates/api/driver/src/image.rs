@@ -1,5 +1,6 @@
 //! Finds the bytes of an image, and reports what became of them.
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use warpline_device::{Image, LoadError, is_mapped};
@@ -49,6 +50,23 @@ pub fn read_file(path: &CStr) -> Result<Vec<u8>, LoadError> {
         return Err(failed(&"not a regular file"));
     }
     std::fs::read(path).map_err(|error| failed(&error))
+}
+
+/// Nobody rebuilds PyTorch, so its lack of PTX has another way out.
+fn advise(error: LoadError, image: &[u8]) -> LoadError {
+    let is_pytorch = |file: &PathBuf| file.ends_with("libtorch_cuda.so");
+    match crate::program::file_at(image.as_ptr().cast()).filter(is_pytorch) {
+        Some(file) if error == warpline_fatbin::Error::NoPtx.into() => LoadError::new(
+            error.error,
+            format_args!(
+                "this PyTorch ({}) holds only GPU machine code, as PyPI's wheels do, and the CPU device executes PTX. \
+                 Install conda-forge's build, which has that: CONDA_OVERRIDE_CUDA=13.0 micromamba create -n torch \
+                 -c conda-forge 'pytorch=2.10.0=cuda129_mkl_py313*'",
+                file.display()
+            ),
+        ),
+        _ => error,
+    }
 }
 
 /// The application's options for compiling. Those that tune a GPU's code mean nothing here; the logs do.
@@ -113,7 +131,8 @@ impl Options {
     pub unsafe fn load(&self, start: *const c_void) -> Result<Arc<Image>> {
         let system = system()?;
         // SAFETY: the caller's promise.
-        self.report(unsafe { bytes_at(start) }.and_then(|bytes| Image::load(system, bytes)))
+        let bytes = unsafe { bytes_at(start) };
+        self.report(bytes.and_then(|bytes| Image::load(system, bytes).map_err(|error| advise(error, bytes))))
     }
 
     /// Loads the image in a file.

@@ -30,6 +30,7 @@ mod occupancy;
 mod pointer;
 mod pool;
 mod primary;
+mod program;
 mod status;
 mod stream;
 mod stream_memory;

@@ -41,10 +41,18 @@ pub(crate) fn nvrtcGetErrorString(result: nvrtcResult) -> *const c_char {
     result.name().unwrap_or(c"NVRTC_ERROR unknown").as_ptr()
 }
 
-pub(crate) fn nvrtcVersion(major: Out<i32>, minor: Out<i32>) -> Result {
-    major.write(CUDA_VERSION as i32 / 1000);
-    minor.write(CUDA_VERSION as i32 % 1000 / 10);
+fn write_version(version: u32, major: Out<i32>, minor: Out<i32>) -> Result {
+    major.write(version as i32 / 1000);
+    minor.write(version as i32 % 1000 / 10);
     Ok(())
+}
+
+pub(crate) fn nvrtcVersion(major: Out<i32>, minor: Out<i32>) -> Result {
+    write_version(CUDA_VERSION, major, minor)
+}
+
+pub(crate) fn nvrtcVersion_abi12(major: Out<i32>, minor: Out<i32>) -> Result {
+    write_version(CUDA_12_VERSION, major, minor)
 }
 
 pub(crate) fn nvrtcGetNumSupportedArchs(count: Out<i32>) -> Result {

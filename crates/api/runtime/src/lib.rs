@@ -11,6 +11,7 @@
 //! receive are as CUDA documents for the function that the program called. They pass these on to the driver.
 #![allow(non_snake_case, non_upper_case_globals, unsafe_op_in_unsafe_fn, clippy::too_many_arguments)]
 
+mod abi12;
 mod array;
 mod context;
 mod copy;

@@ -30,7 +30,7 @@ pub fn cudaChooseDevice(chosen: Out<i32>, wanted: &cudaDeviceProp) -> Result {
     Ok(())
 }
 
-fn properties(device: Device) -> Result<cudaDeviceProp> {
+pub fn properties(device: Device) -> Result<cudaDeviceProp> {
     let get = |attribute| device.attribute(attribute);
     Ok(cudaDeviceProp {
         name: device.name()?,

@@ -8,7 +8,7 @@ use crate::model::{Function, Library};
 use crate::{emit, library, own_table};
 
 const LIBRARIES: &[(&str, &str)] =
-    &[("cuBLAS and cuBLASLt", "blas"), ("cuDNN", "dnn"), ("cuFFT", "fft"), ("cuRAND", "rand")];
+    &[("cuBLAS and cuBLASLt", "blas"), ("cuDNN", "dnn"), ("cuFFT", "fft"), ("cuRAND", "rand"), ("NCCL", "collective")];
 
 const INTRODUCTION: &str = "# Coverage
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use crate::model::{Function, Library, Name, Signature, Type};
+use crate::model::{ABI_12, Function, Library, Name, Signature, Type};
 use crate::{emit, families, rust};
 
 /// How a crate implements a function.
@@ -101,17 +101,38 @@ use crate::Library as L;
 "
         .to_owned();
     for function in library.functions() {
+        if let Some(successor) = function.successor.and_then(|symbol| library.function(symbol)) {
+            text += &calls_of_successor(library, function, successor, implementations.of(successor).is_some());
+            continue;
+        }
         for symbol in function.symbols() {
             text += &match implementations.of(function).zip(function.signature.as_ref()) {
                 Some((implementation, signature)) => entry(library, function, signature, &symbol, implementation),
                 None => format!(
                     "#[unsafe(no_mangle)] pub extern \"C\" fn {symbol}() -> {} {{ unsupported::<L>(\"{}\") }}\n",
-                    library.status, function.symbol
+                    library.status,
+                    function.symbol.trim_end_matches(ABI_12)
                 ),
             };
         }
     }
     text + &entry_points(library.functions()) + "}\n"
+}
+
+/// The entry points of a function that CUDA 12 had under another name, or with fewer parameters.
+fn calls_of_successor(library: &Library, former: &Function, successor: &Function, is_implemented: bool) -> String {
+    let [own, full] = [former, successor].map(|it| it.signature.as_ref().expect("a `former` names a `fn`"));
+    let arguments = full.parameters.iter().filter(|_| is_implemented).map(|wanted| {
+        let is_given = own.parameters.iter().any(|given| given.name == wanted.name);
+        if is_given { rust::identifier(wanted.name) } else { "std::ptr::null_mut()".to_owned() }
+    });
+    let (arguments, mut text) = (arguments.collect::<Vec<_>>().join(", "), String::new());
+    for (symbol, target) in former.symbols().zip(successor.symbols()) {
+        let head = format!("fn {symbol}({}) -> {}", rust::parameters(own), rust::result(own, library.status));
+        emit!(text, "#[unsafe(no_mangle)] #[allow(unused_variables)]");
+        emit!(text, "pub unsafe extern \"C\" {head} {{ unsafe {{ {target}({arguments}) }} }}");
+    }
+    text
 }
 
 /// The table in which `cuGetProcAddress` finds these functions.

@@ -21,6 +21,7 @@ pub fn expand(table: &str) -> String {
                     }
                 }
             }
+            ["symbol", pattern] => names(pattern).iter().for_each(|(name, _)| emit!(text, "symbol {name}")),
             _ => emit!(text, "{line}"),
         }
     }

@@ -22,6 +22,10 @@
 //! | `enum`, `struct`, `union NAME [tag=TAG] [also=NAME,…] [align=N]` | A type and its other names. A field named `_` is anonymous |
 //! | `fn SYMBOL(PARAMETERS) [-> TYPE] [since=VERSION] [ptsz\|ptds] [undeclared]` | A function: the version from which `cuGetProcAddress` gives it, the suffix of its per-thread-stream twin, and whether headers leave it out |
 //! | `symbol SYMBOL [since=VERSION]` | An export with no signature here: 32-bit, graphics and private interfaces |
+//! | `former SYMBOL = FUNCTION [without PARAMETER…]` | A function of CUDA 12 that is another one, with null for those parameters |
+//!
+//! A field that ends in `abi=12` or `abi=13` is only in that version of CUDA, and gives its struct a twin `NAME_abi12`.
+//! A function `NAME_abi12` is `NAME` in the libraries that stand in for CUDA 12's.
 //!
 //! A function with an `index` among its types has `int` there, and a twin that ends in `_64` and has `i64`.
 
@@ -39,6 +43,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 pub use coverage::coverage_page;
+pub use model::ABI_12;
 use model::Library;
 pub use probe::layout_probe;
 

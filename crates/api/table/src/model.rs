@@ -2,6 +2,9 @@
 
 pub type Name = &'static str;
 
+/// Ends the name of a function or struct as CUDA 12 has it.
+pub const ABI_12: &str = "_abi12";
+
 pub struct Library {
     pub name: Name,
     pub status: Name,
@@ -22,7 +25,7 @@ pub enum Item {
     Handle { name: Name, tag: Name, constant: bool },
     Callback { name: Name, signature: Signature },
     Enum { names: Names, values: Vec<(Name, Name)> },
-    Record { names: Names, record: Record },
+    Record { names: Names, record: Record, former: Option<Record> },
     Function(Function),
 }
 
@@ -72,6 +75,8 @@ pub struct Function {
     pub since: Option<u32>,
     pub per_thread_suffix: Option<Name>,
     pub declared: bool,
+    /// The function that this one calls, with null for the parameters that it lacks.
+    pub successor: Option<Name>,
 }
 
 impl Library {
@@ -94,6 +99,10 @@ impl Library {
                     .zip(function.signature.as_ref())
                     .is_some_and(|(a, b)| a.types().eq(b.types()))
         })
+    }
+
+    pub fn function(&self, symbol: &str) -> Option<&Function> {
+        self.functions().find(|function| function.symbol == symbol)
     }
 
     /// What programs call a declared function: its name without a version, unless that is another function's.
@@ -125,6 +134,13 @@ impl Signature {
 }
 
 impl Type {
+    pub fn is_former(&self) -> bool {
+        match self {
+            Type::Named(name) => name.ends_with(ABI_12),
+            Type::Pointer { to, .. } | Type::Array(to, _) => to.is_former(),
+        }
+    }
+
     pub fn is_stream(&self) -> bool {
         matches!(self, Type::Named("CUstream" | "cudaStream_t"))
     }

@@ -2,7 +2,7 @@
 
 use std::iter::Peekable;
 
-use crate::model::{Field, Function, Header, Item, Library, Name, Names, Parameter, Record, Signature, Type};
+use crate::model::{ABI_12, Field, Function, Header, Item, Library, Name, Names, Parameter, Record, Signature, Type};
 
 pub fn library(table: Name) -> Library {
     let mut lines = table.lines().filter(|line| !line.is_empty()).peekable();
@@ -14,6 +14,7 @@ pub fn library(table: Name) -> Library {
             (("header", name), _) => headers.push(Header { name, includes: Vec::new(), tail: None, items: Vec::new() }),
             (("include", name), Some(header)) => header.includes.push(name),
             (("tail", name), Some(header)) => header.tail = Some(name),
+            (("former", rest), Some(header)) => header.items.push(Item::Function(former(rest, table))),
             ((keyword, rest), Some(header)) => header.items.push(item(keyword, rest, &mut lines)),
             (_, None) => panic!("`{line}` comes before any header"),
         }
@@ -46,25 +47,51 @@ fn item(keyword: Name, rest: Name, lines: &mut Peekable<impl Iterator<Item = Nam
             Item::Enum { names: names(rest), values: members.map(|line| split(line, " = ")).collect() }
         }
         "struct" | "union" => {
-            let record = Record { keyword, align: option(rest, "align"), fields: fields(lines, 1) };
-            Item::Record { names: names(rest), record }
+            let members: Vec<_> = std::iter::from_fn(|| lines.next_if(|line| line.starts_with(' '))).collect();
+            let record = |abi| {
+                let kept = members.iter().filter_map(|&line| match line.split_once(" abi=") {
+                    Some((field, only)) => (only == abi).then_some(field),
+                    None => Some(line),
+                });
+                Record { keyword, align: option(rest, "align"), fields: fields(&mut kept.peekable(), 1) }
+            };
+            let has_changed = members.iter().any(|line| line.contains(" abi="));
+            Item::Record { names: names(rest), record: record("13"), former: has_changed.then(|| record("12")) }
         }
-        "fn" | "symbol" => Item::Function(Function {
-            symbol: first_word(rest),
-            unversioned: unversioned(first_word(rest)),
-            signature: (keyword == "fn").then(|| signature(rest)),
-            since: option(rest, "since").map(|version| version.parse().expect("a version is a number")),
-            per_thread_suffix: rest.split(' ').find(|word| matches!(*word, "ptsz" | "ptds")),
-            declared: keyword == "fn" && !rest.ends_with(" undeclared"),
-        }),
+        "fn" | "symbol" => Item::Function(function(keyword, rest)),
         _ => panic!("unknown item `{keyword} {rest}`"),
     }
+}
+
+fn function(keyword: Name, rest: Name) -> Function {
+    let symbol = first_word(rest);
+    Function {
+        symbol,
+        unversioned: unversioned(symbol),
+        signature: (keyword == "fn").then(|| signature(rest)),
+        since: option(rest, "since").map(|version| version.parse().expect("a version is a number")),
+        per_thread_suffix: rest.split(' ').find(|word| matches!(*word, "ptsz" | "ptds")),
+        declared: keyword == "fn" && !rest.ends_with(" undeclared") && !symbol.ends_with(ABI_12),
+        successor: None,
+    }
+}
+
+fn former(text: Name, table: Name) -> Function {
+    let (name, rest) = split(text, " = ");
+    let (successor, lacking) = rest.split_once(" without ").unwrap_or((rest, ""));
+    let line = table.lines().filter_map(|line| line.strip_prefix("fn ")).find(|line| first_word(line) == successor);
+    let mut it = function("fn", line.unwrap_or_else(|| panic!("the table has no `fn {successor}`")));
+    for signature in it.signature.iter_mut() {
+        signature.parameters.retain(|parameter| !lacking.split(' ').any(|name| name == parameter.name));
+    }
+    let symbol = format!("{name}{ABI_12}").leak();
+    Function { symbol, unversioned: symbol, declared: false, successor: Some(successor), ..it }
 }
 
 fn unversioned(symbol: Name) -> Name {
     match symbol.rsplit_once("_v") {
         // Programs spell out the versions of cuDNN's functions.
-        _ if symbol.starts_with("cudnn") => symbol,
+        _ if symbol.starts_with("cudnn") || symbol.ends_with(ABI_12) => symbol,
         Some((base, version)) if version.ends_with("_64") => format!("{base}_64").leak(),
         Some((base, _)) => base,
         None => symbol,

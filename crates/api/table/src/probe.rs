@@ -14,7 +14,7 @@ pub fn layout_probe() -> String {
         for item in library.items() {
             let (name, numbers): (_, Vec<_>) = match item {
                 Item::Enum { names, values } => (names.main, values.iter().map(|&(name, _)| name.into()).collect()),
-                Item::Record { names, record } => {
+                Item::Record { names, record, .. } => {
                     let (name, fields) = (names.main, record.fields.iter().filter(|(field, _)| *field != "_"));
                     let offsets = fields.map(|(field, _)| format!("offsetof({name}, {field})"));
                     (name, [format!("sizeof({name})"), format!("alignof({name})")].into_iter().chain(offsets).collect())

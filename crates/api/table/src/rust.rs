@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use crate::emit;
-use crate::model::{Field, Function, Item, Library, Name, Names, Parameter, Record, Signature, Type, spellings};
+use crate::model::{
+    ABI_12, Field, Function, Item, Library, Name, Names, Parameter, Record, Signature, Type, spellings,
+};
 
 pub fn types(libraries: &[Library]) -> String {
     let mut text = String::new();
@@ -29,7 +31,11 @@ pub fn types(libraries: &[Library]) -> String {
                 emit!(text, "pub type {name} = Option<{}>;", pointer_type(signature, "void"));
             }
             Item::Enum { names, values } => text += &(enumeration(names.main, values) + &aliases(names)),
-            Item::Record { names, record } => {
+            Item::Record { names, record, former } => {
+                if let Some(former) = former {
+                    let name = format!("{}{ABI_12}", names.main);
+                    text += &(structure(&name, former) + &conversions(names.main, record, &name, former));
+                }
                 if !record_tags.contains(&names.tag) {
                     record_tags.push(names.tag);
                     text += &structure(names.main, record);
@@ -79,6 +85,13 @@ fn structure(name: &str, record: &Record) -> String {
     emit!(text, "#[repr(C{align})] #[derive(Clone, Copy)] pub {} {name} {{\n{fields}}}", record.keyword);
     emit!(text, "zero_by_default!({name});");
     text
+}
+
+/// Converts each of two forms of a struct to the other, by the fields that both have.
+fn conversions(name: &str, record: &Record, other_name: &str, other: &Record) -> String {
+    let shared = record.fields.iter().filter(|(field, _)| other.fields.iter().any(|(other, _)| other == field));
+    let list = shared.map(|(field, _)| identifier(field)).collect::<Vec<_>>().join(" ");
+    format!("conversion!({name} => {other_name}: {list});\nconversion!({other_name} => {name}: {list});\n")
 }
 
 /// One function for each that the driver's headers declare, under the name that C programs use. A blocking copy or

@@ -61,7 +61,9 @@ pub enum Error {
     )]
     NoPtx,
     /// All the PTX is for later architectures than the device's.
-    #[error("this program's PTX needs sm_{needed} or later, but the device is sm_{device}")]
+    #[error(
+        "this program's PTX needs sm_{needed} or later, but the device is sm_{device}: `warpline run --arch` sets that"
+    )]
     TooNew {
         /// The earliest architecture that there is PTX for.
         needed: u32,

@@ -30,6 +30,8 @@ pub struct Settings {
     pub devices: usize,
     /// The architecture whose limits the devices have.
     pub architecture: &'static Architecture,
+    /// Whether the user named that architecture.
+    pub is_architecture_chosen: bool,
     /// The memory of each device, in bytes.
     pub memory: u64,
     /// Whether a launch returns only when it has finished.
@@ -56,6 +58,7 @@ impl Default for Settings {
             engine: EngineChoice::Auto,
             devices: 1,
             architecture: Architecture::find(90).expect("sm_90 is in the table"),
+            is_architecture_chosen: false,
             memory: os::physical_memory(),
             blocking_launches: false,
             codegen: "warpline-codegen".into(),
@@ -113,6 +116,7 @@ impl Settings {
         set(&variable, &mut it.architecture, "WARPLINE_ARCH", &format!("one of {}", names.join(", ")), |text| {
             Architecture::find(text.strip_prefix("sm_")?.trim_end_matches('a').parse().ok()?).ok()
         })?;
+        it.is_architecture_chosen = variable("WARPLINE_ARCH").is_some_and(|text| !text.trim().is_empty());
         set(&variable, &mut it.shuffle, "WARPLINE_SHUFFLE", "a whole number", |text| text.parse().ok().map(Some))?;
         it.blocking_launches = variable("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1");
         if let Some(list) = variable("CUDA_VISIBLE_DEVICES") {
