@@ -1,5 +1,8 @@
-// The little of namespace std that NVRTC gives every program, unless its options say otherwise.
+// What NVRTC gives every program: the macros that choose code by target, and a little of namespace std unless its
+// options say otherwise.
 #pragma GCC system_header
+
+#include <nv/target>
 
 namespace std {
 
