@@ -1,9 +1,8 @@
 //! libnvvm's options, as nvcc's.
 
 use anyhow::{Result, bail};
-use warpline_cc::Options;
 
-pub fn parse(options: &[String]) -> Result<Options> {
+pub fn flags(options: &[String]) -> Result<Vec<String>> {
     let mut flags = Vec::new();
     for option in options {
         let (name, value) = option.split_once('=').map_or((&**option, None), |(name, value)| (name, Some(value)));
@@ -20,5 +19,5 @@ pub fn parse(options: &[String]) -> Result<Options> {
             _ => bail!("{option} is an unsupported option"),
         });
     }
-    Options::parse(&flags)
+    Ok(flags)
 }

@@ -1,6 +1,8 @@
 //! Programs: their handles, and the functions that fill them and read their results.
 
 use std::ffi::{CStr, c_char};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Context;
 use warpline_cc::nvvm::{self, IrModule, WrongVersion};
@@ -13,6 +15,8 @@ use crate::{Result, options};
 #[derive(Default)]
 struct Program {
     modules: Vec<IrModule>,
+    /// A hash of each module, in the order in which they were added.
+    fingerprints: Vec<u64>,
     log: String,
     ptx: String,
 }
@@ -39,7 +43,9 @@ unsafe fn add(handle: nvvmProgram, buffer: *const c_char, size: usize, name: Opt
         // SAFETY: the caller's promise.
         let bytes = unsafe { slice(buffer.cast::<u8>(), size) }.filter(|_| !buffer.is_null());
         let name = name.filter(|name| !name.is_empty()).unwrap_or(c"<unnamed>").to_string_lossy();
-        program.modules.push(IrModule::new(&name, bytes.ok_or(NVVM_ERROR_INVALID_INPUT)?, is_lazy));
+        let bytes = bytes.ok_or(NVVM_ERROR_INVALID_INPUT)?;
+        program.fingerprints.push(BuildHasherDefault::<DefaultHasher>::new().hash_one((bytes, is_lazy)));
+        program.modules.push(IrModule::new(&name, bytes, is_lazy));
         Ok(())
     })
 }
@@ -68,47 +74,75 @@ pub unsafe fn nvvmLazyAddModuleToProgram(
     unsafe { add(handle, ir, size, name, true) }
 }
 
+/// What was compiled last. Numba asks for each kernel as PTX and then as link-time code, which are the same here.
+static LATEST: Mutex<Option<Compiled>> = Mutex::new(None);
+
+#[derive(Clone)]
+struct Compiled {
+    flags: Vec<String>,
+    fingerprints: Vec<u64>,
+    ptx: String,
+}
+
 impl Program {
-    /// Runs a step of the compiler, and logs why it fails.
-    fn run<T>(
-        &mut self,
-        options: Option<Vec<String>>,
-        failure: nvvmResult,
-        step: impl FnOnce(&Toolkit, &Options, &mut [IrModule]) -> anyhow::Result<T>,
-    ) -> Result<T> {
-        self.log.clear();
-        let mut fail = |error: anyhow::Error, status| {
-            self.log = format!("libnvvm: error: {error:#}\n");
-            if error.is::<WrongVersion>() { NVVM_ERROR_IR_VERSION_MISMATCH } else { status }
-        };
-        let options = options::parse(&options.ok_or(NVVM_ERROR_INVALID_INPUT)?);
-        let options = options.map_err(|error| fail(error, NVVM_ERROR_INVALID_OPTION))?;
-        if self.modules.iter().all(IrModule::is_lazy) {
-            return Err(NVVM_ERROR_NO_MODULE_IN_PROGRAM);
-        }
-        let file = warpline_client::loader::own_file().context("libnvvm cannot find itself");
-        let outcome = file.and_then(|file| step(&Toolkit::containing(&file)?, &options, &mut self.modules));
-        outcome.map_err(|error| fail(error, failure))
+    /// Logs an error, and gives its status.
+    fn fail(&mut self, error: &anyhow::Error, status: nvvmResult) -> nvvmResult {
+        self.log = format!("libnvvm: error: {error:#}\n");
+        if error.is::<WrongVersion>() { NVVM_ERROR_IR_VERSION_MISMATCH } else { status }
     }
+
+    /// Starts a step of the compiler. Gives nvcc's flags for `options`, and what they mean.
+    fn begin(&mut self, options: Option<Vec<String>>) -> Result<(Vec<String>, Options)> {
+        self.log.clear();
+        let flags = options::flags(&options.ok_or(NVVM_ERROR_INVALID_INPUT)?);
+        let parsed = flags.and_then(|flags| Options::parse(&flags).map(|options| (flags, options)));
+        let parsed = parsed.map_err(|error| self.fail(&error, NVVM_ERROR_INVALID_OPTION))?;
+        if self.modules.iter().all(IrModule::is_lazy) { Err(NVVM_ERROR_NO_MODULE_IN_PROGRAM) } else { Ok(parsed) }
+    }
+
+    fn verify(&mut self, options: Option<Vec<String>>) -> Result {
+        let (_, options) = self.begin(options)?;
+        if latest().as_ref().is_some_and(|latest| latest.fingerprints.starts_with(&self.fingerprints)) {
+            return Ok(());
+        }
+        let verified = toolkit().and_then(|toolkit| nvvm::verify(&toolkit, &options, &mut self.modules));
+        verified.map_err(|error| self.fail(&error, NVVM_ERROR_INVALID_IR))
+    }
+
+    fn compile(&mut self, options: Option<Vec<String>>) -> Result {
+        self.ptx.clear();
+        let (flags, options) = self.begin(options)?;
+        let known = latest().clone().filter(|latest| latest.flags == flags && latest.fingerprints == self.fingerprints);
+        let mut compile = || nvvm::compile(&toolkit()?, &options, &mut self.modules);
+        let ptx = known.map_or_else(&mut compile, |known| Ok(known.ptx));
+        self.ptx = ptx.map_err(|error| self.fail(&error, NVVM_ERROR_COMPILATION))?;
+        *latest() = Some(Compiled { flags, fingerprints: self.fingerprints.clone(), ptx: self.ptx.clone() });
+        Ok(())
+    }
+}
+
+fn latest() -> MutexGuard<'static, Option<Compiled>> {
+    LATEST.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn toolkit() -> anyhow::Result<Toolkit> {
+    Toolkit::containing(&warpline_client::loader::own_file().context("libnvvm cannot find itself")?)
 }
 
 /// # Safety
 /// `options` holds `count` strings.
 pub unsafe fn nvvmVerifyProgram(handle: nvvmProgram, count: i32, options: *mut *const c_char) -> Result {
+    let count = usize::try_from(count).map_err(|_| NVVM_ERROR_INVALID_INPUT)?;
     // SAFETY: the caller's promise.
-    let options = unsafe { strings(options, count as usize) };
-    with(handle, |program| program.run(options, NVVM_ERROR_INVALID_IR, nvvm::verify))
+    with(handle, |program| program.verify(unsafe { strings(options, count) }))
 }
 
 /// # Safety
 /// `options` holds `count` strings.
 pub unsafe fn nvvmCompileProgram(handle: nvvmProgram, count: i32, options: *mut *const c_char) -> Result {
+    let count = usize::try_from(count).map_err(|_| NVVM_ERROR_INVALID_INPUT)?;
     // SAFETY: the caller's promise.
-    let options = unsafe { strings(options, count as usize) };
-    with(handle, |program| {
-        program.ptx.clear();
-        program.run(options, NVVM_ERROR_COMPILATION, nvvm::compile).map(|ptx| program.ptx = ptx)
-    })
+    with(handle, |program| program.compile(unsafe { strings(options, count) }))
 }
 
 pub fn nvvmGetCompiledResultSize(handle: nvvmProgram, size: Out<usize>) -> Result {
