@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use warpline_tests::{ENGINES, Expect, Sandbox, repository};
+use warpline_tests::{ENGINES, Expect, Sandbox, assert_mentions, repository};
 
 fn build(sandbox: &Sandbox, name: &str) -> std::path::PathBuf {
     sandbox.build(&format!("tests/cuda/device/{name}.cu"), &["-lcuda", "-lpthread", "-rdc=true"])
@@ -27,13 +27,6 @@ fn output(command: &mut Command) -> (String, String) {
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success(), "{}\n{stderr}", output.status);
     (stdout, stderr)
-}
-
-#[track_caller]
-fn assert_mentions(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "no {part:?} in:\n{text}");
-    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod build_systems;
 mod check;
 mod collectives;
 mod compiler;
+mod compilers;
 mod cuda_12;
 mod debug;
 mod device;

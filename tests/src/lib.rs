@@ -104,6 +104,14 @@ pub fn self_checking(source: &str, flags: &[&str]) {
     }
 }
 
+/// Requires a text to hold each of some parts.
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}
+
 /// Runs a command and asserts how it ends.
 pub trait Expect {
     /// Requires exit status 0, and returns the standard output.

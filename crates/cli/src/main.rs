@@ -1,4 +1,5 @@
-//! The `warpline` command, which is also installed as `nvcc` and `ptxas`. It parses arguments and prints; other crates do the work.
+//! The `warpline` command, which is also installed as `nvcc` and `ptxas`. It parses arguments and prints; other crates
+//! do the work.
 
 mod baseline;
 mod cc;

@@ -16,8 +16,11 @@ const WITH_VALUE: &str = "-arch --gpu-name -O --opt-level -maxrregcount --maxrre
 /// Triton runs the assembler in its own wheel unless these name another.
 const TRITON_VARIABLES: [&str; 2] = ["TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH"];
 
-/// Makes a command's compilers use the stand-in, and link the toolkit's driver.
+/// Makes a command's compilers use the stand-in, link the toolkit's driver, and find its headers and device maths.
 pub fn offer(command: &mut Command, toolkit: &Toolkit) {
+    if ["CUDA_HOME", "CUDA_PATH"].iter().all(|name| std::env::var_os(name).is_none()) {
+        command.env("CUDA_HOME", toolkit.libraries().with_file_name(""));
+    }
     command.envs(TRITON_VARIABLES.map(|variable| (variable, toolkit.assembler())));
     command.env("TRITON_LIBCUDA_PATH", toolkit.libraries());
 }
