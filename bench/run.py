@@ -185,6 +185,25 @@ def collectives(bench: Bench) -> Iterator[Figure]:
             yield Figure(f"{size} by {path}, against MPI", found[f"MPI {size}"] / found[f"NCCL {size}"], "x", 0.9)
 
 
+def against_simulator(bench: Bench, client: str, variable: str, target: float) -> Iterator[Figure]:
+    script = pathlib.Path(sys.prefix).with_name("clients-with-torch") / "bin/python3", HERE / "clients.py", client
+    launcher = bench.toolkit / "bin/warpline", "run", "--device", "cpu", "--"
+    ours, theirs = bench.numbers(*launcher, *script, **COMPILED), bench.numbers(*script, **{variable: 1})
+    for name in ours:
+        yield Figure(name, 1e3 * ours[name], "ms")
+        yield Figure(f"{name} against {variable}", theirs[name] / ours[name], "x", target)
+
+
+def numba(bench: Bench) -> Iterator[Figure]:
+    """A Numba kernel against Numba's simulator."""
+    return against_simulator(bench, "numba", "NUMBA_ENABLE_CUDASIM", 1000)
+
+
+def triton(bench: Bench) -> Iterator[Figure]:
+    """Four Triton kernels against Triton's interpreter."""
+    return against_simulator(bench, "triton", "TRITON_INTERPRET", 10)
+
+
 def threads(bench: Bench) -> Iterator[Figure]:
     """A compute-bound loop on two threads against one."""
 
@@ -276,6 +295,8 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
         libraries,
         convolutions,
         collectives,
+        numba,
+        triton,
     )
 }
 
