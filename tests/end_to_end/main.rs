@@ -17,6 +17,7 @@ mod libraries;
 mod math;
 mod profile;
 mod programs;
+mod python;
 mod running;
 mod sharing;
 mod stored;

@@ -89,6 +89,27 @@ pub fn check(arguments: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::from(if status == 0 { report.findings().next().is_some().into() } else { status }))
 }
 
+/// What the pytest plugin asks after a test: the findings between two bytes of a journal.
+#[derive(clap::Args)]
+pub struct Findings {
+    journal: PathBuf,
+    start: u64,
+    end: u64,
+    #[arg(long)]
+    suppressions: Vec<PathBuf>,
+}
+
+impl Findings {
+    pub fn print(self) -> Result<()> {
+        let mut suppressions = Suppressions::default();
+        self.suppressions.iter().try_for_each(|path| suppressions.read(path))?;
+        let found = Report::new(suppressions).within(Reader::open(&self.journal)?, self.start..self.end)?;
+        let mut output = std::io::stdout();
+        let style = Style::of(&output);
+        Ok(found.iter().try_for_each(|finding| output.write_all(finding.text(style, false).as_bytes()))?)
+    }
+}
+
 /// Writes to standard error. Should that be closed, the reports and the exit status still count.
 fn say(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());

@@ -44,6 +44,8 @@ enum Command {
     Profile(profile::Arguments),
     /// Run a program on the CPU, and report its kernels' memory faults and races
     Check(check::Arguments),
+    #[command(hide = true)]
+    Findings(check::Findings),
     /// Step through a program's kernels on the CPU, at a prompt or from an editor
     Debug(debug::Arguments),
     /// Say whether CUDA works here, and what to do if not
@@ -78,6 +80,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Profile(arguments) => profile::run(arguments),
         Command::Check(arguments) => check::check(arguments),
+        Command::Findings(findings) => findings.print().map(|()| ExitCode::SUCCESS),
         Command::Debug(arguments) => debug::debug(arguments),
         Command::Doctor(arguments) => doctor::run(arguments),
         Command::Baseline(arguments) => baseline::run(arguments),

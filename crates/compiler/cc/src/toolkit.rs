@@ -36,9 +36,10 @@ impl Toolkit {
         self.root.join(relative)
     }
 
-    /// The Clang that the toolkit was built with or, on a machine without that, apt's.
+    /// The Clang that the toolkit holds or was built with or, on a machine without that, apt's.
     pub(crate) fn clang(&self) -> PathBuf {
-        let original = self.path("libexec/clang").read_link().ok().filter(|clang| clang.exists());
+        let link = self.path("libexec/clang");
+        let original = link.read_link().ok().map(|clang| link.with_file_name(clang)).filter(|clang| clang.exists());
         original.unwrap_or_else(|| "/usr/lib/llvm-22/bin/clang".into())
     }
 

@@ -4,7 +4,7 @@
 //! the file while it lives. Only the same build ever reads it.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -62,17 +62,28 @@ pub struct Reader {
     file: BufReader<File>,
     /// The start of a line that is still being written.
     line: Vec<u8>,
+    /// How many bytes more may be read.
+    allowance: u64,
 }
 
 impl Reader {
     /// Makes an empty journal.
     pub fn create(path: &Path) -> io::Result<Self> {
-        File::create_new(path).map(|file| Self { file: BufReader::new(file), line: Vec::new() })
+        File::create_new(path).map(|file| Self { file: BufReader::new(file), line: Vec::new(), allowance: u64::MAX })
+    }
+
+    /// Opens one that exists, to read only what is [allowed](Self::allow).
+    pub fn open(path: &Path) -> io::Result<Self> {
+        File::open(path).map(|file| Self { file: BufReader::new(file), line: Vec::new(), allowance: 0 })
+    }
+
+    pub(crate) fn allow(&mut self, bytes: u64) {
+        self.allowance = bytes;
     }
 
     /// The next entry and its process, if there is one yet.
     pub fn read(&mut self) -> io::Result<Option<(u32, Entry)>> {
-        self.file.read_until(b'\n', &mut self.line)?;
+        self.allowance -= (&mut self.file).take(self.allowance).read_until(b'\n', &mut self.line)? as u64;
         if self.line.last() != Some(&b'\n') {
             return Ok(None);
         }

@@ -8,6 +8,7 @@ mod symbols;
 mod text;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 pub(crate) use causes::Cause;
@@ -84,6 +85,16 @@ impl Report {
             self.add(process, entry);
         }
         Ok(())
+    }
+
+    /// The findings that happened within some bytes of a journal, for the first time or again.
+    pub fn within(mut self, mut journal: Reader, bytes: Range<u64>) -> std::io::Result<Vec<Finding>> {
+        journal.allow(bytes.start);
+        self.read(&mut journal)?;
+        self.groups.iter_mut().for_each(|group| group.finding.count = 0);
+        journal.allow(bytes.end.saturating_sub(bytes.start));
+        self.read(&mut journal)?;
+        Ok(self.findings().filter(|finding| finding.count > 0).cloned().collect())
     }
 
     /// The findings that are yet to be shown. An uninitialised read is held back for some `patience`, in case it turns
