@@ -78,6 +78,22 @@ __global__ void percent_signs() {
     assert(thread == threadIdx.x && lane == thread % 32);
 }
 
+template <class T>
+struct Boxed {
+    T value;
+};
+__host__ Boxed(const char*) -> Boxed<const void*>;
+
+#ifdef __CUDA_ARCH__
+__device__ int only_for_the_device(char) { return 7; }
+#endif
+static __device__ int only_for_the_device(void*) { return 1; }
+
+template <class T>
+__global__ void declared_for_one_side(T letter) {
+    assert(only_for_the_device(letter) + only_for_the_device(nullptr) == 8);
+}
+
 int main(int argc, char**) {
 #ifdef __WARPLINE__
     assert(argc + INT_MAX < argc);
@@ -88,6 +104,8 @@ int main(int argc, char**) {
     shuffle_of_an_unset_variable<<<1, 32>>>();
     shared_with_constructor<<<1, 3>>>();
     redeclared<<<1, 1>>>(twice(parse("2")));
+    declared_for_one_side<<<1, 1>>>('a');
+    static_assert(sizeof Boxed{"a"} == sizeof(void*));
     percent_signs<<<1, 40>>>();
     return finish();
 }

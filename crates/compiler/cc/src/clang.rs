@@ -34,7 +34,7 @@ const SILENCED: &str = "unknown-warning-option unused-command-line-argument igno
     missing-template-arg-list-after-template-kw vla-cxx-extension cuda-compat reserved-user-defined-literal \
     parentheses-equality tautological-compare constant-logical-operand self-assign unused-value macro-redefined \
     builtin-macro-redefined deprecated-literal-operator null-conversion duplicate-decl-specifier \
-    ignored-attributes unknown-attributes override-module";
+    ignored-attributes unknown-attributes override-module c++17-extensions unneeded-internal-declaration";
 
 /// GCC's flags that Clang lacks, or whose output GCC's linker could not read.
 const GCC_ONLY: &str = "-flto -fno-fat-lto-objects -ffat-lto-objects -fuse-linker-plugin -fno-gnu-unique -fconcepts \
@@ -158,7 +158,7 @@ impl Unit<'_> {
         let mut command = self.preprocessor(side, &file);
         command.arg("-dD").args((!warn).then_some("-w"));
         self.session.run(command.args(self.dependency_flags(side)))?;
-        let text = dialect::translate(&self.session.read(&file)?);
+        let text = dialect::translate(&self.session.read(&file)?, side == Side::Host);
         self.session.write(&file, &text)?;
         Ok((file, text))
     }

@@ -5,6 +5,7 @@ mod casts;
 mod lexer;
 mod repair;
 mod shared;
+mod spaces;
 mod statics;
 
 use std::collections::{HashMap, HashSet};
@@ -18,11 +19,14 @@ pub use statics::expose_statics;
 const MAX_TOKENS: usize = 4096;
 
 /// Translates the output of `clang -E -dD`.
-pub fn translate(source: &[u8]) -> Vec<u8> {
+pub fn translate(source: &[u8], for_host: bool) -> Vec<u8> {
     let (directives, code): (Vec<_>, Vec<_>) = lexer::tokens(source).partition(|token| token.kind == Kind::Directive);
     let mut edits = Edits::default();
     drop_macros(&directives, &mut edits);
     drop_stray_unrolls(&directives, &code, &mut edits);
+    if for_host {
+        spaces::discard_kernel_bodies(&code, &mut edits);
+    }
     let mut shared = HashSet::new();
     for (index, token) in code.iter().enumerate() {
         let rest = &code[index..code.len().min(index + MAX_TOKENS)];
@@ -33,6 +37,7 @@ pub fn translate(source: &[u8]) -> Vec<u8> {
                 shared::dynamic(&code, index, &mut edits)
             }
             b"*" if !shared.is_empty() => casts::to_pointer(&code, index, &shared, &mut edits),
+            b"__host__" | b"__device__" => spaces::deduction_guide(&code, index, rest, &mut edits),
             b"reinterpret_cast" => casts::to_reference(rest, &mut edits),
             b"<" if index > 0 && !code[index - 1].is("operator") => spaced_chevrons(rest, &mut edits),
             _ => None,
@@ -168,7 +173,7 @@ fn nesting(token: &Token) -> i32 {
 mod tests {
     #[track_caller]
     fn check(source: &str, expected: &str) {
-        assert_eq!(String::from_utf8(super::translate(source.as_bytes())).unwrap(), expected);
+        assert_eq!(String::from_utf8(super::translate(source.as_bytes(), true)).unwrap(), expected);
     }
 
     #[track_caller]
@@ -224,6 +229,23 @@ mod tests {
         );
         check("reinterpret_cast<int4&>(f(p)[1]).x", "(*reinterpret_cast<int4*>(+__builtin_addressof(f(p)[1]))).x");
         unchanged("__shared__ int s; (V*)&other; sizeof(V*) & s; f<V*>(s); reinterpret_cast<T&>(s);");
+    }
+
+    #[test]
+    fn deduction_guides_lose_their_spaces() {
+        check("template <auto N> __host__ explicit A(B<N>) -> A<N>;", "template <auto N>  explicit A(B<N>) -> A<N>;");
+        unchanged(
+            "auto __device__ f() -> int; __device__ auto g() -> int; [] __device__ (int) -> int {}; __host__ A();",
+        );
+    }
+
+    #[test]
+    fn the_host_skips_kernel_templates() {
+        check(
+            "template <int> __global__ void k() { {} }",
+            "template <int> __global__ void k() { if constexpr (false) { {} }}",
+        );
+        unchanged("template <int> __global__ void k(); void f() {} __global__ void plain() {}");
     }
 
     #[test]
