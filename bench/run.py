@@ -66,6 +66,8 @@ class Bench:
     def output(self, *command: object, **variables: object) -> str:
         defaults = {"WARPLINE_DEVICE": "cpu", "WARPLINE_CACHE": self.scratch / "cache", "PYOPENCL_NO_CACHE": 1}
         environment = {**os.environ, **{name: str(value) for name, value in {**defaults, **variables}.items()}}
+        # This would hold OpenBLAS to the kernels of an older CPU.
+        environment.pop("OPENBLAS_CORETYPE", None)
         return subprocess.check_output([str(word) for word in command], env=environment, text=True)
 
     def numbers(self, *command: object, **variables: object) -> dict[str, float]:

@@ -13,7 +13,7 @@ use crate::product::Product;
 /// The most columns that this takes.
 pub const WIDEST: usize = 8;
 /// The most rows whose sums are kept at once, which fit in the first cache.
-const HEIGHT: usize = 2048;
+const HEIGHT: usize = 4096;
 
 /// D = alpha A B, plus what D had if it `keeps` that. Says whether the product was one for this.
 ///
@@ -90,14 +90,9 @@ impl Thin {
         let rows: [*mut E; 4] = from_fn(|row| self.a.at((i + row).min(m - 1), 0));
         let columns: [*mut f32; N] = from_fn(|column| self.b.at(0, j + column));
         let (mut sums, whole) = ([[_mm256_setzero_ps(); N]; 4], k / 8 * 8);
-        // SAFETY: the caller's promise. A prefetch may name any address.
+        // SAFETY: the caller's promise.
         unsafe {
             for l in (0..whole).step_by(8) {
-                // Rows are too short for the CPU to learn to fetch them ahead.
-                if j == 0 && (l * size_of::<E>()).is_multiple_of(64) {
-                    rows.iter()
-                        .for_each(|row| _mm_prefetch(row.wrapping_add(4 * self.a.strides[0] + l).cast(), _MM_HINT_T0));
-                }
                 let factors = columns.map(|column| f32::eight(column.add(l)));
                 for (row, sums) in rows.iter().zip(&mut sums) {
                     let terms = E::eight(row.add(l));
@@ -121,30 +116,24 @@ impl Thin {
     #[target_feature(enable = "avx2,fma,f16c")]
     unsafe fn columns<E: Narrow>(&self, i: usize, height: usize) {
         let [_, n, k] = self.sizes;
-        let mut sums = vec![0.0_f32; height * n];
-        // SAFETY: the caller's promise. A prefetch may name any address.
+        let (mut vectors, pitch) = (vec![_mm256_setzero_ps(); height.div_ceil(8) * n], height.div_ceil(8));
+        // SAFETY: the caller's promise.
         unsafe {
             for l in (0..k / 8).map(|group| 8 * group) {
                 let columns: [*mut E; 8] = from_fn(|column| self.a.at(i, l + column));
-                for (j, sums) in sums.chunks_mut(height).enumerate() {
+                for (j, sums) in vectors.chunks_mut(pitch).enumerate() {
                     let factors: [_; 8] = from_fn(|term| _mm256_set1_ps(*self.b.at(l + term, j)));
-                    for (step, sums) in sums.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-                        if j == 0 && (8 * step * size_of::<E>()).is_multiple_of(64) {
-                            let ahead = 8 * (self.a.strides[1] + step);
-                            columns
-                                .iter()
-                                .for_each(|column| _mm_prefetch(column.wrapping_add(ahead).cast(), _MM_HINT_T0));
-                        }
-                        let mut sum = f32::eight(sums.as_ptr());
+                    for (step, kept) in sums[..height / 8].iter_mut().enumerate() {
+                        let mut sum = *kept;
                         for (column, factor) in columns.into_iter().zip(factors) {
                             sum = _mm256_fmadd_ps(E::eight(column.add(8 * step)), factor, sum);
                         }
-                        _mm256_storeu_ps(sums.as_mut_ptr(), sum);
+                        *kept = sum;
                     }
                 }
             }
-            for (j, sums) in sums.chunks(height).enumerate() {
-                for (row, sum) in sums.iter().enumerate() {
+            for (j, sums) in vectors.chunks(pitch).enumerate() {
+                for (row, sum) in std::slice::from_raw_parts(sums.as_ptr().cast::<f32>(), height).iter().enumerate() {
                     let left = if row < height / 8 * 8 { k / 8 * 8..k } else { 0..k };
                     let rest: f32 = left.map(|l| (*self.a.at::<E>(i + row, l)).into() * *self.b.at::<f32>(l, j)).sum();
                     self.store(i + row, j, sum + rest);
