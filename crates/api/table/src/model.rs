@@ -147,9 +147,10 @@ impl Type {
 }
 
 /// The table's, C's and Rust's names of each built-in type.
-const PRIMITIVES: [(Name, Name, Name); 17] = [
+const PRIMITIVES: [(Name, Name, Name); 18] = [
     ("void", "void", "c_void"),
     ("char", "char", "c_char"),
+    ("schar", "signed char", "i8"),
     ("uchar", "unsigned char", "u8"),
     ("short", "short", "i16"),
     ("ushort", "unsigned short", "u16"),
