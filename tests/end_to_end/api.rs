@@ -131,3 +131,11 @@ fn nvrtc_compiles_the_open_libraries() {
     let sandbox = Sandbox::new();
     sandbox.on_cpu(sandbox.build("tests/cuda/api/run_time_libraries.cu", &["-lnvrtc"]), "auto").succeeds();
 }
+
+#[test]
+fn management() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build("tests/cuda/api/management.cu", &["-lnvidia-ml"]);
+    let variables = [("WARPLINE_CPU_DEVICES", "2"), ("CUDA_VISIBLE_DEVICES", "0"), ("WARPLINE_THREADS", "1")];
+    sandbox.on_cpu(program, "auto").envs(variables).succeeds();
+}

@@ -94,10 +94,11 @@ fn pkg_config() {
 }
 
 #[test]
-fn nvml_may_be_named_without_being_installed_but_not_called() {
+fn nvml_may_be_named_without_being_installed() {
     let sandbox = Sandbox::new();
     sandbox.write("names.cu", "int main() {}");
     sandbox.nvcc().args(["names.cu", "-lnvidia-ml"]).succeeds();
+    sandbox.command("./a.out").succeeds();
     sandbox.write("calls.c", "int nvmlOfOurOwn(void); int main() { return nvmlOfOurOwn(); }");
     assert!(sandbox.nvcc().args(["calls.c", "-lnvidia-ml"]).fails().contains("nvmlOfOurOwn"));
 

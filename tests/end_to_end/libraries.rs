@@ -5,9 +5,9 @@ use std::fs;
 use warpline_tests::{Expect, Sandbox, repository};
 
 /// Runs a program with native code where the library has that, and with `checked` also on its kernels alone.
-fn matches_the_recording(name: &str, library: &str, checked: bool) {
+fn matches_the_recording(name: &str, flags: &str, checked: bool) {
     let (sandbox, source) = (Sandbox::new(), repository(&format!("tests/programs/libraries/{name}.cu")));
-    sandbox.nvcc().args(["-O1", library, "-o", name]).arg(&source).succeeds();
+    sandbox.nvcc().args(["-O1", "-o", name]).args(flags.split(' ')).arg(&source).succeeds();
     let (program, expected) = (sandbox.path(name), fs::read_to_string(source.with_extension("out")).unwrap());
     assert_eq!(sandbox.on_cpu(&program, "auto").succeeds(), expected);
     if checked {
@@ -54,6 +54,11 @@ fn fft() {
 }
 
 #[test]
+fn fft_callbacks() {
+    matches_the_recording("fft_callbacks", "-rdc=true -lcufft_static -lculibos", false);
+}
+
+#[test]
 fn rand() {
     matches_the_recording("rand", "-lcurand", false);
 }
@@ -72,9 +77,10 @@ fn a_bad_pointer_is_an_error_and_not_a_crash() {
 #[test]
 fn host_compilers_read_the_headers() {
     let sandbox = Sandbox::new();
-    let includes = ["cublas_v2", "cublasLt", "cublasXt", "cudnn", "cufftXt", "curand", "nccl"]
-        .map(|name| format!("#include <{name}.h>\n"))
-        .concat();
+    let includes =
+        ["cublas_v2", "cublasLt", "cublasXt", "cudnn", "cufftXt", "curand", "cusolverDn", "cusolverSp", "nvml", "nccl"]
+            .map(|name| format!("#include <{name}.h>\n"))
+            .concat();
     sandbox.write("a.c", &includes);
     sandbox.write("b.cpp", includes + "#include <curand_kernel.h>\n#include <curand_mtgp32_host.h>\n");
     for (compiler, source) in [("cc", "a.c"), ("c++", "b.cpp")] {

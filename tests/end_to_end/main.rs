@@ -13,6 +13,7 @@ mod device;
 mod doctor;
 mod headers;
 mod instructions;
+mod languages;
 mod libraries;
 mod math;
 mod profile;

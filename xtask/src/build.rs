@@ -62,6 +62,13 @@ const LIBRARIES: &[Library] = &[
         archive: Some("lib64/libcudart_static.a"),
     },
     Library { folder: "api/nvrtc", path: "lib64/libnvrtc.so.13", prefixes: &["nvrtc"], versioned: true, archive: None },
+    Library {
+        folder: "api/nvml",
+        path: "lib64/nvml/libnvidia-ml.so.1",
+        prefixes: &["nvml"],
+        versioned: false,
+        archive: None,
+    },
     Library { folder: "api/nvvm", path: "lib64/libnvvm.so.4", prefixes: &["nvvm"], versioned: false, archive: None },
     Library {
         folder: "api/nvjitlink",
@@ -207,15 +214,18 @@ pub fn toolkit() -> Result<PathBuf> {
     for library in LIBRARIES {
         library.link(&toolkit)?;
     }
-    // Build systems link these by name. What the first holds in NVIDIA's toolkit is part of our drivers. The second
-    // comes with a GPU's driver, and many programs name it without calling it.
-    for empty in ["lib64/libcudadevrt.a", "lib64/empty/libnvidia-ml.a"] {
+    // Build systems link these by name. What they hold in NVIDIA's toolkit is part of our drivers and libraries.
+    for empty in ["lib64/libcudadevrt.a", "lib64/libculibos.a"] {
         files::make(&toolkit.join(empty), &[], |partial| Ok(fs::write(partial, "!<arch>\n")?))?;
     }
+    // Many programs name NVML without calling it, and must start where it is not installed.
+    let script = "INPUT(AS_NEEDED(-l:libnvidia-ml.so.1))\n";
+    files::make(&toolkit.join("lib64/nvml/libnvidia-ml.so"), &[], |partial| Ok(fs::write(partial, script)?))?;
     for (link, original) in LINKS {
         files::link(original, &toolkit.join(link))?;
     }
     libraries::compile_kernels(&toolkit)?;
+    libraries::archive_fft(&toolkit, &object_of("lib64/libcufft.so.12"))?;
     files::copy_tree(&root().join("toolkit/pkgconfig"), &toolkit.join("lib64/pkgconfig"))?;
     files::copy_tree(&root().join("toolkit/systemd"), &toolkit.join("share/systemd"))?;
     for package in ["cccl", "cub", "libcudacxx", "thrust"] {
@@ -232,7 +242,8 @@ pub fn toolkit() -> Result<PathBuf> {
 fn headers(toolkit: &Path) -> Result<()> {
     let include = toolkit.join("include");
     let mut wanted: HashSet<_> = files::copy_tree(&root().join("toolkit/include"), &include)?.into_iter().collect();
-    for (name, text) in warpline_table::headers().into_iter().chain(libraries::headers()?) {
+    let fortran = ("cuda.f90".to_owned(), warpline_table::fortran_modules(&root().join("crates/libraries/blas")));
+    for (name, text) in warpline_table::headers().into_iter().chain(libraries::headers()?).chain([fortran]) {
         // Those that only the libraries' own kernels read stay out of the toolkit.
         let header = if name.ends_with("_kernels.h") { target("scratch").join(name) } else { include.join(name) };
         if !fs::read_to_string(&header).is_ok_and(|current| current == text) {
@@ -278,17 +289,21 @@ fn libdevice(output: &Path) -> Result<()> {
     })
 }
 
+/// The object that the shared library with this path is linked from.
+fn object_of(path: &str) -> PathBuf {
+    target("scratch").join(format!("{}.o", path.replace('/', "-")))
+}
+
 impl Library {
     fn link(&self, toolkit: &Path) -> Result<()> {
         let input = target("release").join(format!("lib{}.a", package(self.folder).replace('-', "_")));
-        let scratch = |path: &str| target("scratch").join(format!("{}.o", path.replace('/', "-")));
-        let object = scratch(self.path);
+        let object = object_of(self.path);
         files::make(&object, slice::from_ref(&input), |partial| self.extract(&input, partial))?;
         self.link_shared(&object, toolkit, self.path)?;
 
         for (_, path) in CUDA_12.iter().filter(|(current, _)| *current == self.path) {
-            files::make(&scratch(path), slice::from_ref(&object), |partial| rename_for_cuda_12(&object, partial))?;
-            self.link_shared(&scratch(path), toolkit, path)?;
+            files::make(&object_of(path), slice::from_ref(&object), |partial| rename_for_cuda_12(&object, partial))?;
+            self.link_shared(&object_of(path), toolkit, path)?;
         }
 
         let Some(archive) = self.archive else { return Ok(()) };

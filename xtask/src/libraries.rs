@@ -43,3 +43,18 @@ pub fn compile_kernels(toolkit: &Path) -> Result<()> {
     }
     Ok(())
 }
+
+/// Makes cuFFT's static library from the object that its shared one is linked from. It adds the kernels that call a
+/// program's callbacks, with a `cufftXtSetCallback` that takes the place of the one that refuses.
+pub fn archive_fft(toolkit: &Path, object: &Path) -> Result<()> {
+    let source = root().join("crates/libraries/fft/static/callbacks.cu");
+    let [rest, callbacks] = ["fft.o", "fft_callbacks.o"].map(|name| target("scratch").join(name));
+    files::make(&toolkit.join("lib64/libcufft_static.a"), &[source.clone(), object.to_owned()], |partial| {
+        command(toolkit.join("bin/nvcc"))
+            .args(["-dc", "-O2", "-arch=sm_75", "-Xcompiler=-fPIC", "-I"])
+            .args([&target("scratch"), &source, Path::new("-o"), &callbacks])
+            .run()?;
+        command("objcopy").arg("--localize-symbol=cufftXtSetCallback").args([object, &rest]).run()?;
+        command("ar").arg("crsD").args([partial, &rest, &callbacks]).run()
+    })
+}

@@ -126,7 +126,7 @@ std::arch::global_asm!(
 );
 
 /// Where the toolkit was when the program was compiled. Build systems that link by themselves record it nowhere else.
-fn folder_at_compile_time() -> Option<PathBuf> {
+pub fn folder_at_compile_time() -> Option<PathBuf> {
     unsafe extern "C" {
         static warpline_lib64_address: *const c_char;
     }

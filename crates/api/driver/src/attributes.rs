@@ -36,7 +36,7 @@ pub fn attribute(attribute: CUdevice_attribute, device: Device) -> Result<i32> {
         CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY => CONSTANT_BYTES,
         CU_DEVICE_ATTRIBUTE_MAX_PITCH => i32::MAX as u32,
         CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH | CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED => has_clusters.into(),
-        CU_DEVICE_ATTRIBUTE_PCI_BUS_ID => device.bus() as u32,
+        CU_DEVICE_ATTRIBUTE_PCI_BUS_ID => warpline_device::identity::bus(device.0) as u32,
         CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID => device.0 as u32,
         CU_DEVICE_ATTRIBUTE_NUMA_ID => return Ok(-1),
 

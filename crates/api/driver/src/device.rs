@@ -1,5 +1,7 @@
 //! Devices and their peers.
 
+use warpline_device::identity;
+
 use crate::prelude::*;
 
 /// The ordinal of a device that exists.
@@ -10,11 +12,6 @@ impl Device {
     pub fn new(ordinal: CUdevice) -> Result<Self> {
         let devices = system()?.settings().devices;
         usize::try_from(ordinal).ok().filter(|&ordinal| ordinal < devices).map(Self).ok_or(Error::InvalidDevice)
-    }
-
-    /// A made-up place on the bus, since programs tell devices apart by it.
-    pub fn bus(self) -> usize {
-        self.0 + 1
     }
 }
 
@@ -42,16 +39,12 @@ unsafe fn write_name(buffer: Out<c_char>, room: i32, name: &str) -> Result<()> {
 }
 
 pub unsafe fn cuDeviceGetName(buffer: Out<c_char>, room: i32, _: Device) -> Result<()> {
-    let processor = warpline_device::processor_name().unwrap_or_else(|| std::env::consts::ARCH.to_owned());
     // SAFETY: the application's buffer has that room.
-    unsafe { write_name(buffer, room, &format!("Warpline CPU ({processor})")) }
+    unsafe { write_name(buffer, room, &identity::name()) }
 }
 
 pub fn cuDeviceGetUuid_v2(uuid: Out<CUuuid>, device: Device) -> Result<()> {
-    let mut bytes = [0; 16];
-    bytes[..CPU_UUID_PREFIX.len()].copy_from_slice(CPU_UUID_PREFIX);
-    bytes[15] = device.0 as u8;
-    uuid.write(CUuuid { bytes: bytes.map(|byte| byte as c_char) });
+    uuid.write(CUuuid { bytes: identity::uuid(CPU_UUID_PREFIX, device.0).map(|byte| byte as c_char) });
     Ok(())
 }
 
@@ -62,12 +55,13 @@ pub fn cuDeviceTotalMem_v2(bytes: Out<usize>, _: Device) -> Result<()> {
 
 pub unsafe fn cuDeviceGetPCIBusId(buffer: Out<c_char>, room: i32, device: Device) -> Result<()> {
     // SAFETY: the application's buffer has that room.
-    unsafe { write_name(buffer, room, &format!("0000:{:02X}:00.0", device.bus())) }
+    unsafe { write_name(buffer, room, &identity::place(device.0)) }
 }
 
 pub fn cuDeviceGetByPCIBusId(out: Out<CUdevice>, text: &CStr) -> Result<()> {
-    let bus = text.to_str().ok().and_then(|text| u8::from_str_radix(text.rsplit(':').nth(1)?, 16).ok());
-    cuDeviceGet(out, Device::new(i32::from(bus.ok_or(Error::InvalidValue)?) - 1)?)
+    let bus = identity::bus_in(&text.to_string_lossy()).ok_or(Error::InvalidValue)?;
+    let found = (0..system()?.settings().devices).find(|&device| identity::bus(device) == bus);
+    cuDeviceGet(out, Device(found.ok_or(Error::InvalidDevice)?))
 }
 
 pub fn cuDeviceGetExecAffinitySupport(supported: Out<i32>, kind: CUexecAffinityType, _: Device) -> Result<()> {

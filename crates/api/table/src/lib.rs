@@ -33,6 +33,7 @@ mod c;
 mod coverage;
 mod exports;
 mod families;
+mod fortran;
 mod hooks;
 mod model;
 mod parse;
@@ -77,6 +78,14 @@ fn own_table(folder: &Path) -> Library {
 pub fn headers_of(folder: &Path) -> Vec<(String, String)> {
     let library = own_table(folder);
     library.headers.iter().map(|header| (header.name.to_owned(), c::header(&library, header))).collect()
+}
+
+/// Fortran's modules for the runtime and for cuBLAS, whose crate is in this folder.
+pub fn fortran_modules(blas: &Path) -> String {
+    let mut modules = fortran::Modules::new();
+    modules.add("cuda_runtime", &library("runtime"));
+    modules.add("cublas_v2", &own_table(blas));
+    modules.text
 }
 
 /// For a build script in `crates/libraries`: writes `exports.rs`, with the crate's own types in a module `types`.

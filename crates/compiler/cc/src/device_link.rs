@@ -67,11 +67,8 @@ impl Part {
 fn unlinked_parts(session: &Session, files: &[PathBuf]) -> Result<Vec<Part>> {
     let options = session.options;
     let libraries = options.libraries.iter().filter_map(|name| {
-        options
-            .library_paths
-            .iter()
-            .map(|folder| Path::new(folder).join(format!("lib{name}.a")))
-            .find(|path| path.exists())
+        let folders = options.library_paths.iter().map(PathBuf::from).chain([session.toolkit.libraries()]);
+        folders.map(|folder| folder.join(format!("lib{name}.a"))).find(|path| path.exists())
     });
     let mut parts = Vec::new();
     for file in files.iter().cloned().chain(libraries) {

@@ -74,7 +74,7 @@ pub fn link(session: &Session, inputs: &[Input], output: &Path) -> Result<()> {
         .args(options.libraries.iter().map(|name| format!("-l{name}")))
         .args(library_paths(session))
         // Given to the linker itself, this comes after the system's folders.
-        .args(["-Xlinker".into(), format!("-L{}", session.toolkit.path("lib64/empty").display())])
+        .args(["-Xlinker".into(), format!("-L{}", session.toolkit.path("lib64/nvml").display())])
         .args(match options.runtime {
             Runtime::Static => &["-lcudadevrt", "-lcudart_static", "-lrt", "-lpthread", "-ldl"][..],
             Runtime::Shared => &["-lcudadevrt", "-lcudart"],

@@ -4,6 +4,7 @@
 //! kernels elsewhere.
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
+mod callbacks;
 mod kernels;
 mod native;
 mod plans;

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use warpline_support::{Buffer, Handles, activate, native_workers};
 
+use crate::callbacks::{Callback, Detour};
 use crate::transform::{Embedding, Transform};
 use crate::types::*;
 use crate::{Result, kernels, native, require};
@@ -16,6 +17,8 @@ pub struct Plan {
     pub stream: CUstream,
     /// The devices over which its data is spread, if the program has named some.
     pub devices: Vec<i32>,
+    /// For loads and for stores.
+    pub callbacks: [Option<Callback>; 2],
     is_native: bool,
     /// Whether the program brings the work area.
     is_lent_work: bool,
@@ -36,7 +39,8 @@ impl Plan {
             return Ok(0);
         }
         activate()?;
-        let mut passes = [[0, 0], [0, 16]].into_iter().flat_map(|addresses| transform.passes(addresses, CUFFT_FORWARD));
+        let mut passes =
+            [false, true].into_iter().flat_map(|in_place| transform.passes([0; 2], in_place, CUFFT_FORWARD));
         passes.try_fold(0, |most, pass| Ok(most.max(kernels::work_bytes(pass)? as usize)))
     }
 
@@ -68,10 +72,15 @@ impl Plan {
             CUFFT_INVALID_VALUE,
         )?;
         activate()?;
-        transform.passes(addresses, sign).into_iter().try_for_each(|pass| {
+        let detour = |side: usize| self.callbacks[side].map(|it| it.detour(transform, side, addresses, self.stream));
+        let detours = [detour(0).transpose()?, detour(1).transpose()?];
+        let arrays = [0, 1].map(|side| detours[side].as_ref().map_or(addresses[side], |it| it.copy.address()));
+        detours[0].iter().try_for_each(Detour::visit)?;
+        transform.passes(arrays, addresses[0] == addresses[1], sign).into_iter().try_for_each(|pass| {
             let natively = self.is_native.then(|| native::run(pass, self.stream)).flatten();
             natively.unwrap_or_else(|| kernels::run(pass, self.work, self.stream))
-        })
+        })?;
+        detours[1].iter().try_for_each(Detour::visit)
     }
 }
 

@@ -50,7 +50,7 @@ impl Transform {
     }
 
     /// The distances between neighbours along each axis and then in the batch, on one side.
-    fn strides(&self, side: usize, is_in_place: bool) -> [i64; 4] {
+    pub fn strides(&self, side: usize, is_in_place: bool) -> [i64; 4] {
         let ([depth, height, width], half) = (self.sizes, self.sizes[2] / 2 + 1);
         let width = match self.forms()[side] {
             HALF => half,
@@ -63,13 +63,13 @@ impl Transform {
     }
 
     /// A real output is made last, so the passes before it work in the input, as cuFFT's may.
-    pub fn passes(&self, addresses: [u64; 2], sign: i32) -> Vec<Pass> {
+    pub fn passes(&self, addresses: [u64; 2], is_in_place: bool, sign: i32) -> Vec<Pass> {
         let (forms, [depth, height, width]) = (self.forms(), self.sizes);
         let counts = [depth, height, if forms[0] == COMPLEX { width } else { width / 2 + 1 }, self.batch];
         let pass = |axis: usize, sides: [(usize, Form); 2]| {
             let others = [[2, 1, 3], [2, 0, 3], [1, 0, 3]][axis];
             let [from, to] = sides.map(|(side, form)| {
-                let strides = self.strides(side, addresses[0] == addresses[1]);
+                let strides = self.strides(side, is_in_place);
                 Lines {
                     address: addresses[side],
                     step: strides[axis],

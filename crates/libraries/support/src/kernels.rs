@@ -78,12 +78,15 @@ fn allow_all_shared_memory(kernel: CUkernel, device: Device) -> Result<()> {
 }
 
 /// A file of the toolkit's `lib64/kernels`. The toolkit is the one that holds this code, or else the one that
-/// `warpline run` has put on the search path.
+/// `warpline run` has put on the search path, or else the one that compiled a program with a static library.
 pub fn kernel_file(name: &str) -> Result<PathBuf> {
     let own =
         loader::own_file().into_iter().flat_map(|file| [file.with_file_name(""), file.with_file_name("../lib64")]);
     let searched = std::env::var_os(loader::SEARCH_PATH).unwrap_or_default();
-    let folders = own.chain(std::env::split_paths(&searched)).flat_map(|folder| [folder.clone(), folder.join("..")]);
+    let folders = own
+        .chain(std::env::split_paths(&searched))
+        .chain(loader::folder_at_compile_time())
+        .flat_map(|folder| [folder.clone(), folder.join("..")]);
     let found = folders.map(|folder| folder.join("kernels").join(name)).find(|path| path.exists());
     found.ok_or(CUDA_ERROR_FILE_NOT_FOUND).inspect_err(|_| warn(format_args!("no toolkit has lib64/kernels/{name}")))
 }
