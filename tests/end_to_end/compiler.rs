@@ -91,6 +91,16 @@ fn loops_over_local_arrays_are_unrolled() {
 }
 
 #[test]
+fn fast_compilation_leaves_long_loops_rolled() {
+    let source = "__global__ void k(float* x) {
+        #pragma unroll
+        for (int i = 0; i < 200; i++) x[i + 1] = __sinf(x[i]);
+    }";
+    let copies = |flags| ptx(source, flags).matches("sin.approx").count();
+    assert_eq!(["-Ofc=0", "-Ofc=min", "--Ofast-compile=max"].map(copies), [200, 200, 4]);
+}
+
+#[test]
 fn a_module_keeps_its_static_variables_for_the_driver_api() {
     let text =
         ptx("static __constant__ int in[2]; static __device__ int out; __global__ void k() { out = in[1]; }", "");

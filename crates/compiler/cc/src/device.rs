@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use warpline_ptx::{ItemKind, Module};
 
 use crate::clang::Side;
-use crate::options::DeviceDebug;
+use crate::options::{DeviceDebug, Effort};
 use crate::session::Unit;
 use crate::{Architecture, device_ir, dialect, directives, frame, managed};
 
@@ -20,6 +20,7 @@ const SUPPLIED: [&str; 6] = ["vprintf", "malloc", "free", "__assertfail", "cuda"
 /// and short conditions share one branch.
 const TUNING: [&str; 3] = ["-unroll-partial-threshold=200", "-unroll-max-count=4", "-bonus-inst-threshold=8"];
 const EAGER_UNROLLING: [&str; 2] = ["-unroll-threshold=2000", "-unroll-max-upperbound=32"];
+const LITTLE_UNROLLING: [&str; 2] = ["-pragma-unroll-threshold=0", "-pragma-unroll-full-max-iterations=0"];
 
 /// The PTX for one architecture.
 pub struct Image {
@@ -81,7 +82,8 @@ fn optimised_ir(unit: &Unit, architecture: Architecture, input: &Path, warn: boo
         unit.compile(with_maths(unit, code_flags(unit, &mut command)), input, &output)
     };
     let ir = run(warn, &[])?;
-    if device_ir::local_arrays(&ir) == 0 || options.device_debug == DeviceDebug::Full {
+    if device_ir::local_arrays(&ir) == 0 || options.device_debug == DeviceDebug::Full || options.effort != Effort::Full
+    {
         return Ok(ir);
     }
     let unrolled = run(false, &EAGER_UNROLLING)?;
@@ -129,6 +131,9 @@ pub fn code_flags<'c>(unit: &Unit, command: &'c mut Command) -> &'c mut Command 
         DeviceDebug::Full if options.optimise_when_debugging => &["-O3", "-g"],
         DeviceDebug::Full => &["-O0", "-g"],
     });
+    if options.effort == Effort::Least && options.device_debug != DeviceDebug::Full {
+        command.args(["-O1", "-fno-unroll-loops"]).args(LITTLE_UNROLLING.iter().flat_map(|option| ["-mllvm", option]));
+    }
     command.args(["-fno-math-errno", if maths.separate_rounding { "-ffp-contract=off" } else { "-ffp-contract=fast" }]);
     if !maths.precise_division.unwrap_or(!maths.fast) {
         command.args(["-mllvm", if maths.fast { "-nvptx-prec-divf32=0" } else { "-nvptx-prec-divf32=1" }]);

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::Architecture;
-use crate::options::{DeviceDebug, Goal, Input, Language, Options, Runtime};
+use crate::options::{DeviceDebug, Effort, Goal, Input, Language, Options, Runtime};
 
 /// What a flag does.
 #[derive(Clone, Copy)]
@@ -72,6 +72,7 @@ const FLAGS: &[Flag] = &[
     ("only-for", "only-for", Value(|o, v| set(&mut o.only_for, v.parse::<Architecture>()?.number)), "Of the architectures asked for, compile only the one that this device would use"),
     ("relocatable-device-code", "rdc", Switch(|o, on| o.relocatable = on), "Let device code use that of other files"),
     ("optimize", "O", Value(|o, v| push(&mut o.host, [&format!("-O{}", one_of(v, &["0", "1", "2", "3", "4", "s", "g", "fast"])?)])), "Optimise host code; device code always is"),
+    ("Ofast-compile", "Ofc", Value(fast_compile), "Compile device code sooner and optimise it less: 0, min, mid or max"),
     ("debug", "g", Set(|o| o.host.push("-g".into())), "Debug information for host code"),
     ("profile", "pg", Set(|o| o.host.push("-pg".into())), "Instrument host code for gprof"),
     ("device-debug", "G", Set(|o| o.device_debug = DeviceDebug::Full), "Debug information for device code, unoptimised"),
@@ -124,7 +125,7 @@ const IGNORED: &str = "m64 allow-unsupported-compiler objdir-as-tempdir/objtemp 
 /// The same, for those that take a value.
 const IGNORED_WITH_VALUE: &str = "ptxas-options/Xptxas nvlink-options/Xnvlink archive-options/Xarchive Xcudafe Xcicc \
     fatbin-options/Xfatbin cudadevrt libdevice-directory/ldir target-directory/target-dir optimization-info/opt-info \
-    Ofast-compile/Ofc ftemplate-backtrace-limit static-global-template-stub device-entity-has-hidden-visibility \
+    ftemplate-backtrace-limit static-global-template-stub device-entity-has-hidden-visibility \
     split-compile split-compile-extended diag-error diag-suppress diag-warn brief-diagnostics/brief-diag \
     jump-table-density/jtd device-stack-protector compress-mode frandom-seed entries/e";
 
@@ -201,6 +202,15 @@ fn language(options: &mut Options, name: &str) -> Result<()> {
 fn standard(options: &mut Options, name: &str) -> Result<()> {
     let known = ["c++03", "c++11", "c++14", "c++17", "c++20", "c++23"];
     set(&mut options.standard, one_of(&name.replace("gnu", "c"), &known)?)
+}
+
+fn fast_compile(options: &mut Options, level: &str) -> Result<()> {
+    options.effort = match one_of(level, &["0", "min", "mid", "max"])? {
+        "0" => Effort::Full,
+        "min" => Effort::OneAttempt,
+        _ => Effort::Least,
+    };
+    Ok(())
 }
 
 fn default_stream(options: &mut Options, name: &str) -> Result<()> {

@@ -53,6 +53,17 @@ pub enum DeviceDebug {
     Full,
 }
 
+/// How much time goes into optimising device code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Effort {
+    #[default]
+    Full,
+    /// No second attempt to move arrays into registers.
+    OneAttempt,
+    /// Cheap optimisations alone, and little unrolling even where a pragma asks for more.
+    Least,
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Runtime {
     #[default]
@@ -121,6 +132,7 @@ pub struct Options {
     pub(crate) relocatable: bool,
     pub(crate) device_debug: DeviceDebug,
     pub(crate) optimise_when_debugging: bool,
+    pub(crate) effort: Effort,
     pub(crate) maths: Maths,
     pub(crate) max_registers: Option<u32>,
 
