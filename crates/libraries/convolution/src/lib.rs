@@ -4,6 +4,7 @@
 //! Padding is a [copy](transfer) with a border of zeros. Kernels do both, except that the CPU device has
 //! [native code](native) for floats, to which it widens narrower types.
 
+mod call;
 mod lowering;
 mod native;
 mod product;

@@ -1,127 +1,13 @@
 //! A convolution and its gradients as products.
 
 use std::array::from_fn;
-use std::mem::swap;
 
 use warpline_client::Result;
-use warpline_support::Scratch;
 
-use crate::product::{Nest, nest};
+use crate::call::{Call, Grouped};
+use crate::product::Nest;
 use crate::types::*;
-use crate::{Convolution, Epilogue, Queue, Tensor, div_ceil, native};
-
-const CHANNELS_LAST: [usize; 5] = [1, 4, 3, 2, 0];
-
-/// One call: where it runs, and the copies that last until it ends.
-struct Call {
-    queue: Queue,
-    groups: i64,
-    copies: Vec<Scratch>,
-}
-
-/// A tensor as a factor of a product, and which of its axes the groups share out.
-struct Grouped(Tensor, usize);
-
-impl Call {
-    fn new(convolution: &Convolution, others: &[Option<Tensor>], mut queue: Queue) -> Self {
-        let Convolution { x, w, y, .. } = convolution;
-        let mut tensors = [x, w, y].into_iter().chain(others.iter().flatten());
-        if !(queue.is_native() && native::is_available() && tensors.all(Tensor::suits_native_code)) {
-            queue.workers = 0;
-        }
-        Self { queue, groups: x.sizes[1] / w.sizes[1], copies: Vec::new() }
-    }
-
-    fn allocate(&mut self, like: Tensor, order: [usize; 5], copies: i64) -> Result<Tensor> {
-        let (tensor, scratch) = like.allocate(order, copies, self.queue)?;
-        self.copies.push(scratch);
-        Ok(tensor)
-    }
-
-    /// The type in which products take such a tensor.
-    fn element(&self, tensor: Tensor) -> cudaDataType {
-        if self.queue.is_native() { CUDA_R_32F } else { tensor.element }
-    }
-
-    /// Whether a product with this A and so many columns in all does better with its groups as its columns.
-    fn is_depthwise(&self, a: Tensor, columns: i64) -> bool {
-        a.sizes[1] == self.groups && self.groups > columns / self.groups
-    }
-
-    /// A box of a tensor, with zeros where it sticks out, as the A of a product with so many columns in all.
-    fn padded(&mut self, from: Tensor, origin: [i64; 3], extent: [i64; 3], columns: i64) -> Result<Tensor> {
-        let is_inside = (0..3).all(|axis| origin[axis] >= 0 && origin[axis] + extent[axis] <= from.sizes[axis + 2]);
-        let has_vectors = self.queue.is_native() && self.is_depthwise(from, columns);
-        if is_inside && !has_vectors && from.element == self.element(from) {
-            return Ok(from.from(origin));
-        }
-        let sizes = from_fn(|axis| if axis < 2 { from.sizes[axis] } else { extent[axis - 2] });
-        let like = Tensor { sizes, element: self.element(from), ..from };
-        let to = self.allocate(like, if has_vectors { CHANNELS_LAST } else { from.order() }, 1)?;
-        Transfer::new(from, origin, to).launch(self.queue).map(|()| to)
-    }
-
-    /// A tensor in the type that products take.
-    fn widened(&mut self, from: Tensor) -> Result<Tensor> {
-        if from.element == self.element(from) {
-            return Ok(from);
-        }
-        let to = self.allocate(Tensor { element: CUDA_R_32F, ..from }, from.order(), 1)?;
-        Transfer::copy(from, to).launch(self.queue).map(|()| to)
-    }
-
-    /// Has `work` make an output, through floats if need be.
-    fn produce(
-        &mut self,
-        output: Tensor,
-        last: Epilogue,
-        work: impl FnOnce(&mut Self, Tensor, Epilogue) -> Result<()>,
-    ) -> Result<()> {
-        let last = Epilogue { bias: last.bias.map(|bias| self.widened(bias)).transpose()?, ..last };
-        if output.element == self.element(output) {
-            return work(self, output, last);
-        }
-        let wide = self.allocate(Tensor { element: CUDA_R_32F, ..output }, output.order(), 1)?;
-        if last.beta != 0.0 {
-            let addend = Tensor { address: last.addend.unwrap_or(output.address), ..output };
-            Transfer::copy(addend, wide).launch(self.queue)?;
-        }
-        work(self, wide, Epilogue { addend: None, ..last })?;
-        Transfer::copy(wide, output).launch(self.queue)
-    }
-
-    /// A product for each group. `c`'s grouped axis holds the columns, and `b_column` is their stride in B.
-    fn product(
-        &self,
-        a: Tensor,
-        b: Grouped,
-        b_column: i64,
-        c: Grouped,
-        [rows, terms]: [Nest; 2],
-        last: Epilogue,
-    ) -> Product {
-        let step = |Grouped(tensor, axis): &Grouped| tensor.sizes[*axis] / self.groups * tensor.strides[*axis];
-        let all_columns = c.0.sizes[c.1];
-        let mut columns = Axis { size: all_columns / self.groups, a: 0, b: b_column, c: c.0.strides[c.1] };
-        let mut batch = Axis { size: self.groups, a: step(&Grouped(a, 1)), b: step(&b), c: step(&c) };
-        let mut bias_strides = last.bias.map_or([0; 2], |bias| [bias.strides[1], bias.strides[1] * columns.size]);
-        if self.is_depthwise(a, all_columns) {
-            swap(&mut columns, &mut batch);
-            bias_strides.reverse();
-        }
-        let finish = Finish {
-            alpha: last.alpha,
-            beta: last.beta,
-            addend: last.addend.unwrap_or(c.0.address),
-            bias: last.bias.map(|bias| bias.memory()).unwrap_or_default(),
-            bias_strides,
-            has_relu: last.has_relu.into(),
-        };
-        let (rows, terms) = (nest(rows, |axis| axis.c), nest(terms, |axis| axis.b));
-        let [a, b, c] = [a, b.0, c.0].map(|tensor| tensor.memory());
-        Product { a, b, c, rows, terms, columns, batch, splits: 1, split_stride: 0, finish }
-    }
-}
+use crate::{Convolution, Epilogue, Queue, Tensor, div_ceil};
 
 /// An axis for each of depth, height and width, and one more.
 fn spatial(each: impl Fn(usize) -> Axis, other: Axis) -> Nest {
@@ -149,13 +35,14 @@ impl Convolution {
         let reach = |axis: usize| {
             (self.y.sizes[axis + 2] - 1) * self.stride[axis] + (self.w.sizes[axis + 2] - 1) * self.dilation[axis] + 1
         };
-        call.padded(self.x, self.padding.map(|zeros| -zeros), from_fn(reach), self.y.sizes[1])
+        call.padded(self.x, self.padding.map(|zeros| -zeros), from_fn(reach))
     }
 
     /// Queues the making of y from x and w.
     pub fn forward(&self, last: Epilogue, queue: Queue) -> Result<()> {
         let addend = last.addend.map(|address| Tensor { address, ..self.y });
         let mut call = Call::new(self, &[addend, last.bias], queue);
+        call.choose_columns(self.x, self.y.sizes[1], if self.stride[2] == 1 { self.y.sizes[4] } else { 0 });
         let (x, w) = (self.padded_input(&mut call)?, self.oriented(call.widened(self.w)?));
         call.produce(self.y, last, |call, y, last| {
             let rows = spatial(
@@ -185,10 +72,11 @@ impl Convolution {
     /// Queues the making of x's gradient, in x, from w and the gradient in y.
     pub fn data_gradient(&self, alpha: f64, beta: f64, queue: Queue) -> Result<()> {
         let (Self { padding, stride, dilation, .. }, mut call) = (*self, Call::new(self, &[], queue));
+        call.choose_columns(self.y, self.x.sizes[1], self.x.sizes[4] / stride[2]);
         let origin: [i64; 3] =
             from_fn(|i: usize| div_ceil(padding[i] - (self.w.sizes[i + 2] - 1) * dilation[i], stride[i]));
         let extent = from_fn(|i: usize| ((self.x.sizes[i + 2] - 1 + padding[i]) / stride[i] + 1 - origin[i]).max(1));
-        let (dy, w) = (call.padded(self.y, origin, extent, self.x.sizes[1])?, self.oriented(call.widened(self.w)?));
+        let (dy, w) = (call.padded(self.y, origin, extent)?, self.oriented(call.widened(self.w)?));
         let phases: [Vec<Phase>; 3] = from_fn(|axis| self.phases(axis));
         call.produce(self.x, Epilogue::blend(alpha, beta), |call, dx, mut last| {
             if (0..3).any(|axis| (phases[axis].len() as i64) < stride[axis].min(dx.sizes[axis + 2])) {
@@ -220,6 +108,7 @@ impl Convolution {
     /// Queues the making of w's gradient, in w, from x and the gradient in y.
     pub fn filter_gradient(&self, alpha: f64, beta: f64, queue: Queue) -> Result<()> {
         let mut call = Call::new(self, &[], queue);
+        call.choose_columns(self.x, self.y.sizes[1], 0);
         let (x, dy) = (self.padded_input(&mut call)?, call.widened(self.y)?);
         let product = |call: &Call, dw: Tensor, last| {
             let dw = self.oriented(dw);
