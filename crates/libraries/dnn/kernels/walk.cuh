@@ -37,8 +37,8 @@ struct Cursor {
     }
     __device__ T parameter(int k) const { return read(FIRST_PARAMETER + k); }
     __device__ int coordinate(int k) const { return offset(FIRST_PARAMETER + k); }
-    __device__ void write(int k, T value) const {
-        if (has(k)) store<T>(element(k), walk.operands[k].address, offset(k), value);
+    __device__ void write(int k, T value, Index further = 0) const {
+        if (has(k)) store<T>(element(k), walk.operands[k].address, offset(k) + further, value);
     }
     // What is there is not read if beta is 0.
     __device__ void blend(int k, T value, T alpha, T beta) const {

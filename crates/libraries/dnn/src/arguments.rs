@@ -60,6 +60,8 @@ pub fn write<H: Kind>(handle: H, new: H::Value) -> Result {
 
 /// Exported as `cudnnCreateTensorDescriptor`, `cudnnCreateFilterDescriptor`, `cudnnCreateConvolutionDescriptor`,
 /// Exported as `cudnnCreateOpTensorDescriptor`, `cudnnCreateReduceTensorDescriptor`, `cudnnCreateLRNDescriptor`,
+/// Exported as `cudnnCreateDropoutDescriptor`, `cudnnCreateRNNDescriptor`, `cudnnCreateRNNDataDescriptor`,
+/// Exported as `cudnnCreateSpatialTransformerDescriptor`,
 /// Exported as `cudnnCreateActivationDescriptor` and `cudnnCreatePoolingDescriptor`.
 pub fn create<H: Kind>(handle: Out<H>) -> Result {
     handle.write(H::new(H::table().insert(H::Value::default())));
@@ -77,6 +79,8 @@ impl<H: Kind> Decode<H, Library> for Any<H> {
 
 /// Exported as `cudnnDestroyTensorDescriptor`, `cudnnDestroyFilterDescriptor`, `cudnnDestroyConvolutionDescriptor`,
 /// Exported as `cudnnDestroyOpTensorDescriptor`, `cudnnDestroyReduceTensorDescriptor`, `cudnnDestroyLRNDescriptor`,
+/// Exported as `cudnnDestroyDropoutDescriptor`, `cudnnDestroyRNNDescriptor`, `cudnnDestroyRNNDataDescriptor`,
+/// Exported as `cudnnDestroySpatialTransformerDescriptor`,
 /// Exported as `cudnnDestroyActivationDescriptor` and `cudnnDestroyPoolingDescriptor`.
 pub fn destroy<H: Kind>(Any(handle): Any<H>) -> Result {
     require(handle.number() == 0 || H::table().remove(handle.number()).is_some())
@@ -111,6 +115,12 @@ pub struct Scalar(*const c_void);
 impl Decode<*const c_void, Library> for Scalar {
     unsafe fn decode(pointer: *const c_void) -> Result<Self> {
         require(!pointer.is_null()).map(|()| Self(pointer))
+    }
+}
+
+impl Decode<*mut c_void, Library> for Option<Scalar> {
+    unsafe fn decode(pointer: *mut c_void) -> Result<Self> {
+        Ok((!pointer.is_null()).then_some(Scalar(pointer)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! `libcudnn`, which runs the layers of neural networks on a device. Internal to Warpline.
 //!
-//! Convolutions are another crate's. Everything else is a few [walks](walk) over tensors, each of which is one kernel for
+//! Convolutions are another crate's. Other layers are a few [walks](walk) over tensors, each of which is one kernel for
 //! any rank, layout and real type. Calls take what memory they need from their stream's pool, so they ask for no
 //! workspace.
 #![allow(non_snake_case, clippy::too_many_arguments)]
@@ -10,9 +10,12 @@ mod arguments;
 mod arithmetic;
 mod batch_norm;
 mod convolution;
+mod dropout;
 mod graph;
 mod handle;
+mod recurrent;
 mod reduction;
+mod sampler;
 mod softmax;
 mod tensor;
 mod walk;

@@ -1,5 +1,7 @@
 //! Tensors and filters, and their descriptors.
 
+use std::ops::Range;
+
 use crate::arguments::{self, Data, Integers, OutIntegers, descriptor, write_each};
 use crate::types::*;
 use crate::{Result, lacking, require, support};
@@ -105,6 +107,15 @@ impl Tensor {
     /// The same with only its first element along some axes.
     pub fn collapsed(mut self, is_collapsed: impl Fn(usize) -> bool) -> Self {
         (0..self.rank).filter(|&axis| is_collapsed(axis)).for_each(|axis| self.sizes[axis] = 1);
+        self
+    }
+
+    /// Some of the indices along an axis. What is absent stays so.
+    pub fn part(mut self, axis: usize, indices: Range<i64>) -> Self {
+        if axis < self.rank {
+            self.address = self.address.wrapping_add_signed(indices.start * self.strides[axis] * bytes(self.element));
+            self.sizes[axis] = indices.end - indices.start;
+        }
         self
     }
 

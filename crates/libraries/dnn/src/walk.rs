@@ -14,12 +14,14 @@ use crate::handle::Dnn;
 use crate::tensor::{MOST_AXES, Tensor};
 use crate::types::*;
 
-static KERNELS: Kernels = Kernels::new("dnn.ptx");
+pub static KERNELS: Kernels = Kernels::new("dnn.ptx");
 
 const PARAMETERS: usize = FIRST_PARAMETER as usize;
 const OPERANDS: usize = 2 * PARAMETERS;
 /// The kernels that also have forms for consecutive floats.
-const SPECIALISED: [&str; 9] = [
+const SPECIALISED: [&str; 11] = [
+    "cell",
+    "cell_gradient",
     "arithmetic",
     "function",
     "activation_gradient",

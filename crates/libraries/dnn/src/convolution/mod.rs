@@ -50,8 +50,8 @@ fn spatial(values: &[i64], missing: i64) -> [i64; 3] {
     from_fn(|axis| (axis + values.len()).checked_sub(3).map_or(missing, |index| values[index]))
 }
 
-/// A tensor with three to five axes, as one with five.
-fn volume(tensor: Tensor) -> Result<warpline_convolution::Tensor> {
+/// A tensor with two to five axes, as one with five.
+pub fn volume(tensor: Tensor) -> Result<warpline_convolution::Tensor> {
     let five = |values: &[i64], missing| {
         let [depth, height, width] = spatial(&values[2..tensor.rank], missing);
         [values[0], values[1], depth, height, width]
@@ -75,7 +75,7 @@ impl Geometry {
 
     pub fn convolution(&self, [x, w, y]: [Tensor; 3]) -> Result<Convolution> {
         require(self.output_sizes(x, w)? == y.shape())?;
-        support((1..=3).contains(&self.stride.len()))?;
+        support(self.stride.len() <= 3)?;
         Ok(Convolution {
             x: volume(x)?,
             w: volume(w)?,
