@@ -8,7 +8,7 @@ use super::sequences::Sequences;
 use crate::arguments::{self, Data, working_type};
 use crate::arithmetic::{copy, fill};
 use crate::handle::Dnn;
-use crate::tensor::Tensor;
+use crate::tensor::{Tensor, require_alike};
 use crate::types::*;
 use crate::walk::{ABSENT, Temporary};
 use crate::{Result, dropout, require};
@@ -50,8 +50,8 @@ impl Call {
         let read = |layout, data: Option<Data>, units| {
             let Some(data) = data else { return Ok(ABSENT) };
             let tensor: Tensor = arguments::read(layout)?;
-            let is_right = tensor.shape() == [network.passes(), x.batch(), units] && tensor.element == network.element;
-            require(is_right).map(|()| tensor.at(data))
+            let wanted = Tensor::new(network.element, &[network.passes(), x.batch(), units], &[0; 3])?;
+            require_alike(&[tensor, wanted]).map(|()| tensor.at(data))
         };
         let memory = data[1].filter(|_| network.cell == CUDNN_LSTM);
         Ok([read(layouts[0], data[0], network.outputs)?, read(layouts[1], memory, network.hidden)?])
