@@ -30,7 +30,7 @@ def copy_notices(files: list[Path], to: Path) -> None:
     """The licences of those files that come from Debian's packages. NOTICE names the others'."""
     to.mkdir(parents=True)
     names = {f"/{file.resolve().name}\n" for file in files}
-    for listing in Path("/var/lib/dpkg/info").glob("lib*.list"):
+    for listing in Path("/var/lib/dpkg/info").glob("*lib*.list"):
         package, text = listing.stem.split(":")[0], listing.read_text(errors="replace")
         notice = Path("/usr/share/doc", package, "copyright")
         if any(name in text for name in names) and notice.exists():

@@ -123,6 +123,14 @@ print([shell.run_cell(cell).success for cell in sys.argv[1:]])";
     }
 }
 
+#[test]
+fn a_machine_without_gcc_is_told_to_install_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("empty.cu", "int main() {}");
+    let script = "import os, warpline.__main__ as it; os.environ['PATH'] = '/nowhere'; it.main()";
+    assert!(python(&sandbox).args(["-c", script, "run", "empty.cu"]).fails().contains("install g++"));
+}
+
 /// Follows the CI recipe in a new environment, and then uses what that installed.
 fn installs_from(source: &str) {
     let sandbox = Sandbox::new();

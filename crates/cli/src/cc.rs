@@ -1,6 +1,7 @@
 //! `warpline cc`.
 
 use std::ffi::{OsString, c_int};
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, anyhow};
@@ -16,7 +17,12 @@ pub fn compile(arguments: Vec<OsString>) -> Result<()> {
     let arguments: Vec<_> = arguments.into_iter().map(text).collect::<Result<_>>()?;
     let options = Options::from_command_line(&arguments, || Device::default().architecture())?;
     defer_interruption();
-    warpline_cc::run(&crate::toolkit()?, &options)
+    warpline_cc::run(&crate::toolkit()?, &options).inspect_err(|_| {
+        // Clang would only say that a standard header is missing.
+        if Command::new("c++").arg("--version").output().is_err() {
+            eprintln!("warpline: there is no `c++`, whose headers and linker a program needs: install g++");
+        }
+    })
 }
 
 /// Ctrl-C reaches the tools that we run as well. We outlive them, to remove their temporary files.
