@@ -206,6 +206,16 @@ def triton(bench: Bench) -> Iterator[Figure]:
     return against_simulator(bench, "triton", "TRITON_INTERPRET", 10)
 
 
+def pytorch(bench: Bench) -> Iterator[Figure]:
+    """PyTorch's first CUDA operation, and GPT-2's generation against PyTorch's own on the CPU."""
+    python = pathlib.Path(sys.prefix).with_name("cuda-torch") / "bin/python3"
+    found = bench.numbers(bench.toolkit / "bin/warpline", "run", "--device", "cpu", "--", python, HERE / "pytorch.py")
+    yield Figure("first operation, over the import", found["seconds"], "s", at_most=3)
+    yield Figure("its memory, over the import", found["megabytes"], "MiB", at_most=500)
+    yield Figure("a token of GPT-2", 1e3 * found["cuda"], "ms")
+    yield Figure("a token of GPT-2, in PyTorch's CPU time", found["cuda"] / found["cpu"], "x", at_most=2)
+
+
 def threads(bench: Bench) -> Iterator[Figure]:
     """A compute-bound loop on two threads against one."""
 
@@ -299,6 +309,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
         collectives,
         numba,
         triton,
+        pytorch,
     )
 }
 

@@ -19,6 +19,7 @@ mod math;
 mod profile;
 mod programs;
 mod python;
+mod pytorch;
 mod running;
 mod sharing;
 mod stored;

@@ -22,6 +22,8 @@ pub fn offer(command: &mut Command, toolkit: &Toolkit) {
         command.env("CUDA_HOME", toolkit.libraries().with_file_name(""));
     }
     command.envs(TRITON_VARIABLES.map(|variable| (variable, toolkit.assembler())));
+    // conda-forge's Triton comes without `cuda.h`.
+    command.env("TRITON_CUDART_PATH", toolkit.libraries().with_file_name("include"));
     command.env("TRITON_LIBCUDA_PATH", toolkit.libraries());
 }
 

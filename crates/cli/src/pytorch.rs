@@ -7,18 +7,10 @@ use std::{env, fs};
 use warpline_cc::Toolkit;
 use warpline_client::environment::prepend;
 
-/// Does nothing unless the command's Python has a PyTorch for CUDA.
+/// An extension reads structs that PyTorch has filled, such as a device's properties, so it needs the same layouts.
 pub fn prepare_extensions(command: &mut Command, toolkit: &Toolkit) {
-    let Some(version) =
-        [command.get_program(), "python3".as_ref()].into_iter().find_map(|it| cuda_version(it.as_ref()))
-    else {
-        return;
-    };
-    if ["CUDA_HOME", "CUDA_PATH"].iter().all(|name| env::var_os(name).is_none()) {
-        command.env("CUDA_HOME", toolkit.libraries().with_file_name(""));
-    }
-    // An extension reads structs that PyTorch has filled, such as a device's properties.
-    if version.starts_with("12.") {
+    let version = [command.get_program(), "python3".as_ref()].into_iter().find_map(|it| cuda_version(it.as_ref()));
+    if version.is_some_and(|version| version.starts_with("12.")) {
         prepend(command, "CPATH", toolkit.libraries().with_file_name("include/warpline/abi12").as_os_str());
     }
 }
