@@ -17,6 +17,8 @@ pub struct Communicator {
     pub device: Device,
     pub context: CUcontext,
     pub is_blocking: bool,
+    /// The thread that asked for it.
+    pub thread: u64,
     pub port: Arc<Port>,
     /// Set by the thread that meets the other ranks.
     pub joined: OnceLock<Result<Member>>,
@@ -48,6 +50,8 @@ impl Communicator {
             device,
             context,
             is_blocking,
+            // SAFETY: the call has no conditions.
+            thread: unsafe { libc::pthread_self() },
             port: Port::new(),
             joined: OnceLock::new(),
             scalars,

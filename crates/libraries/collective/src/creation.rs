@@ -40,12 +40,17 @@ unsafe fn is_blocking(config: *const ncclConfig_t, otherwise: bool) -> Result<bo
 impl Communicator {
     fn card(&self, may_have_remote_peers: bool) -> Result<Card> {
         let mut card = self.port.card(may_have_remote_peers)?;
-        (card.context, card.device) = (self.context.0 as u64, self.device.0);
+        (card.context, card.thread, card.device) = (self.context.0 as u64, self.thread, self.device.0);
         Ok(card)
     }
 
     /// Both ends of a pair come to the same answer.
     fn route(&self, peer: &Card) -> Result<Route> {
+        let is_shared = peer.is_local() && peer.context == self.context.0 as u64;
+        if is_shared && peer.thread != self.thread && !self.device.identity()?.is_cpu() {
+            // One's call can wait for the whole GPU, where the other's stream is waiting for it.
+            return Err(Error::new(ncclInvalidUsage, "ranks that share a GPU in one process must share a thread"));
+        }
         if !peer.is_local() || std::env::var_os("NCCL_P2P_DISABLE").is_some_and(|value| value == "1") {
             return Ok(Route::Carried);
         }
@@ -53,7 +58,7 @@ impl Communicator {
             // A checker cannot see that the transport orders one rank's reads after another's writes.
             return Ok(if native_workers(self.device)? > 0 { Route::Read } else { Route::Carried });
         }
-        if peer.context == self.context.0 as u64 {
+        if is_shared {
             return Ok(Route::Read);
         }
         // SAFETY: the only pointer is the output.

@@ -91,7 +91,6 @@ impl Job {
     }
 }
 
-/// A GPU may wait for its streams to load a kernel, so that must not be left until one of them waits for a peer.
 pub fn preload() -> Result {
     Ok(ELEMENTS.iter().map(|element| element.kernel).chain([COPY]).try_for_each(|name| KERNELS.preload(name))?)
 }

@@ -16,7 +16,7 @@ use warpline_support::{Task, is_allocated, launch_native, native_workers};
 use crate::Result;
 use crate::kernels::{self, Action, Job, Sources};
 use crate::memory::Pinned;
-use crate::plan::{Merge, Piece, Round, SMALL, Source};
+use crate::plan::{Merge, Piece, Round, SCRATCH, SMALL, Source};
 use crate::transport::{Channel, Exchange, Message, Port, Signal};
 use crate::types::*;
 
@@ -74,8 +74,11 @@ impl Cursor {
 
 impl Lane {
     pub fn new(port: Arc<Port>, routes: Vec<Route>, device: Device) -> Result<Self> {
+        let mut scratch = Vec::new();
         if !device.identity()?.is_cpu() {
+            // Loading and allocating may wait for streams, which could by then be waiting for this rank.
             kernels::preload()?;
+            scratch.extend((routes.len() > 1).then(|| Pinned::new(SCRATCH)).transpose()?);
         }
         let signal = Pinned::new(size_of::<Signal>() as u64)?;
         // SAFETY: the memory is new, aligned and of this size.
@@ -83,7 +86,7 @@ impl Lane {
         // SAFETY: the only pointer is the output.
         let event = || output(|event| unsafe { sys::cuEventCreate(event, CU_EVENT_DISABLE_TIMING.0) });
         let (last, link, captured, is_native) = (event()?, event()?, event()?, native_workers(device)? > 0);
-        Ok(Self { port, routes, is_native, signal, scratch: Vec::new(), last, link, captured, capture: None })
+        Ok(Self { port, routes, is_native, signal, scratch, last, link, captured, capture: None })
     }
 
     /// Waits for all that has been queued.

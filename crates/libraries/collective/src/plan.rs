@@ -14,6 +14,8 @@ pub const SMALL: u64 = 16 << 10;
 const ONE_ROUND: u64 = 256 << 10;
 /// A round of a collective brings a rank about this much, which bounds its scratch memory.
 const ROUND: u64 = 8 << 20;
+/// Enough for what such a round sends and receives.
+pub const SCRATCH: u64 = 2 * ROUND + (1 << 20);
 /// Pieces are whole elements of any type, and start on cache lines if their buffers do.
 const GRAIN: u64 = 128;
 

@@ -46,12 +46,13 @@ pub struct Card {
     neighbourhood: u64,
     port: u64,
     pub context: u64,
+    pub thread: u64,
     pub device: i32,
     pub colour: i32,
     pub key: i32,
     address_bytes: u32,
     /// Its UCX worker's.
-    address: [u8; 4040],
+    address: [u8; 4032],
 }
 
 impl Card {

@@ -105,6 +105,8 @@ functions! {
     ucp_config_modify(Handle, *const c_char, *const c_char) -> Status;
     ucp_config_release(Handle);
     ucp_init_version(u32, u32, &ContextParameters, Handle, *mut Handle) -> Status;
+    ucp_context_print_info(Handle, *mut libc::FILE);
+    ucp_cleanup(Handle);
     ucp_worker_create(Handle, &WorkerParameters, *mut Handle) -> Status;
     ucp_worker_destroy(Handle);
     ucp_worker_get_address(Handle, *mut *mut u8, *mut usize) -> Status;
@@ -151,13 +153,6 @@ extern "C" fn stop_threads() {
     }
 }
 
-/// UCX complains, on stdout, of a setting for a transport that the user has left out.
-fn may_use(local_transports: &[&str]) -> bool {
-    let list = std::env::var("UCX_TLS").unwrap_or_else(|_| "all".into());
-    let mut names = list.trim_start_matches('^').split(',');
-    names.any(|name| ["all", "sm", "shm"].contains(&name) || local_transports.contains(&name)) != list.starts_with('^')
-}
-
 fn open() -> Result<Ucx> {
     // UCX takes these as it loads, but the CPU device and the program need them.
     let signals = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGHUP];
@@ -175,29 +170,58 @@ fn open() -> Result<Ucx> {
             Error::new(ncclSystemError, format_args!("ranks in several processes need UCX 1.12 or later: {advice}"))
         })?;
         libc::atexit(stop_threads);
-        let (mut config, mut context) = (null_mut(), null_mut());
-        ucx.check((ucx.ucp_config_read)(null(), null(), &raw mut config), "read its settings")?;
-        // Without these, asking to hear of a peer's failure rules out shared memory, and copies between processes.
+        // Without the first two, asking to hear of a peer's failure rules out shared memory, and copies between
+        // processes. UCX complains, on stdout, of a setting for a transport that it is not using.
+        let trial = ucx.start(&[])?;
+        let resources = ucx.resources(trial);
+        (ucx.ucp_cleanup)(trial);
+        let has = |transport: &str| resources.contains(&format!(" {transport}/"));
         let settings = [
-            may_use(&["mm", "posix", "sysv"]).then_some((c"MM_ERROR_HANDLING", c"y")),
-            may_use(&["cma"]).then_some((c"MEMORY_INVALIDATE", c"y")),
+            (has("posix") || has("sysv")).then_some((c"MM_ERROR_HANDLING", c"y")),
+            has("cma").then_some((c"MEMORY_INVALIDATE", c"y")),
             Some((c"KEEPALIVE_INTERVAL", c"1s")),
         ];
-        for (name, value) in settings.into_iter().flatten() {
-            let is_set = |variable: &str| variable.starts_with("UCX_") && variable.ends_with(&*name.to_string_lossy());
-            if !std::env::vars_os().any(|(variable, _)| is_set(&variable.to_string_lossy())) {
-                (ucx.ucp_config_modify)(config, name.as_ptr(), value.as_ptr());
-            }
-        }
-        let parameters = ContextParameters { mask: 1 | 1 << 5, features: 1, unused: [0; _], is_shared_by_threads: 1 };
-        let status = (ucx.ucp_init_version)(1, 12, &parameters, config, &raw mut context);
-        (ucx.ucp_config_release)(config);
-        ucx.context = context;
-        ucx.check(status, "start").map(|()| ucx)
+        ucx.context = ucx.start(&Vec::from_iter(settings.into_iter().flatten()))?;
+        Ok(ucx)
     }
 }
 
 impl Ucx {
+    /// Makes a context, with those of the settings that the user's variables leave open.
+    fn start(&self, settings: &[(&CStr, &CStr)]) -> Result<Handle> {
+        let (mut config, mut context) = (null_mut(), null_mut());
+        let variables: Vec<_> = std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned()).collect();
+        let is_set = |name: &str| variables.iter().any(|it| it.starts_with("UCX_") && it.ends_with(name));
+        let parameters = ContextParameters { mask: 1 | 1 << 5, features: 1, unused: [0; _], is_shared_by_threads: 1 };
+        // SAFETY: the configuration is live until it is released, and the parameters hold what their mask says.
+        unsafe {
+            self.check((self.ucp_config_read)(null(), null(), &raw mut config), "read its settings")?;
+            for (name, value) in settings.iter().filter(|(name, _)| !is_set(&name.to_string_lossy())) {
+                (self.ucp_config_modify)(config, name.as_ptr(), value.as_ptr());
+            }
+            let status = (self.ucp_init_version)(1, 12, &parameters, config, &raw mut context);
+            (self.ucp_config_release)(config);
+            self.check(status, "start").map(|()| context)
+        }
+    }
+
+    /// UCX's description of a context, which names each resource as `transport/device`.
+    ///
+    /// # Safety
+    /// The context is live.
+    unsafe fn resources(&self, context: Handle) -> String {
+        let mut text = vec![0u8; 1 << 16];
+        // SAFETY: the stream is closed before its memory is read.
+        unsafe {
+            let stream = libc::fmemopen(text.as_mut_ptr().cast(), text.len(), c"w".as_ptr());
+            if !stream.is_null() {
+                (self.ucp_context_print_info)(context, stream);
+                libc::fclose(stream);
+            }
+        }
+        String::from_utf8_lossy(&text).into_owned()
+    }
+
     fn describe(&self, status: Status) -> String {
         // SAFETY: every status has a static text.
         unsafe { CStr::from_ptr((self.ucs_status_string)(status)) }.to_string_lossy().to_lowercase()
