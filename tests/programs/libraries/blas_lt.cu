@@ -53,6 +53,7 @@ void product(std::string name, cudaDataType in, cudaDataType out, cublasLtEpilog
         set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, auxiliary.device),
             set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, int64_t(m));
     if (is_fp8) set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, scale.device);
+    if (is_fp8) set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F);
     size_t room = workspace.expected.size();
     status |=
         cublasLtMatmulPreferenceSetAttribute(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &room, sizeof room);

@@ -47,6 +47,10 @@ fn is_fp8(element: cudaDataType) -> bool {
 
 /// The views of A, B, C and D, and the sizes m, n and k, if they make a product that we have.
 fn describe(product: &Product, layouts: [Layout; 4], pointers: [Pointer; 4]) -> Result<([View; 4], [i64; 3])> {
+    let modes = [product.a_mode, product.b_mode, product.c_mode, product.d_mode];
+    if let Some(mode) = modes.into_iter().find(|&mode| mode != CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F) {
+        return Err(lacking(format_args!("{mode:?}")));
+    }
     let operations = [product.on_a, product.on_b, product.on_c, CUBLAS_OP_N];
     let [a, b, c, d] = [0, 1, 2, 3].map(|index| layouts[index].view(pointers[index], operations[index]));
     let ((a, [m, k]), (b, [depth, n]), (c, c_size), (d, d_size)) = (a?, b?, c?, d?);
