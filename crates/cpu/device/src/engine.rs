@@ -17,6 +17,15 @@ use crate::{EngineChoice, Id, Settings, explain, inform, os};
 /// The time in the interpreter after which a kernel is compiled in the background.
 const HOT: Duration = Duration::from_millis(10);
 
+/// The size of kernel for which those times hold. Larger ones take longer to compile.
+const USUAL_INSTRUCTIONS: usize = 1000;
+
+/// The time that one block must take in the interpreter for the next to wait for the compiler.
+fn slow_block(program: &Program) -> Duration {
+    let instructions: usize = program.functions.values().map(|function| function.insts().count()).sum();
+    HOT * (instructions / USUAL_INSTRUCTIONS).max(1) as u32
+}
+
 /// The JIT, and the thread on which it works in the background.
 pub struct Compiler {
     choice: EngineChoice,
@@ -180,7 +189,7 @@ impl Shaped {
     }
 
     fn charge(self: &Arc<Self>, time: Duration) {
-        if time >= HOT {
+        if time >= HOT && time >= slow_block(&self.source.program) {
             self.has_slow_blocks.store(true, Ordering::Relaxed);
         }
         let before = self.interpreted_nanoseconds.fetch_add(time.as_nanos() as u64, Ordering::Relaxed);
@@ -196,5 +205,19 @@ impl std::fmt::Display for Shaped {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let [x, y, z] = self.block;
         write!(formatter, "kernel {}, block {x}x{y}x{z}", self.source.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_kernel_is_waited_for_later() {
+        let limit = |count| {
+            let body: String = (0..count).map(|index| format!("t{index}: i32 = thread_rank\n")).collect();
+            slow_block(&format!("function f0 \"k\" {{\nentry:\n{body}exit\n}}").parse().unwrap())
+        };
+        assert_eq!([1, 1999, 30_000].map(limit), [HOT, HOT, 30 * HOT]);
     }
 }
