@@ -105,8 +105,8 @@ impl Kernels {
     fn load(&self) -> Result<CUlibrary> {
         let path = match &self.source {
             Source::File(name) => kernel_file(name)?,
-            // SAFETY: the text is a C string, and there are no options.
             Source::Text(text) => {
+                // SAFETY: the text is a C string, and there are no options.
                 return output(|library| unsafe {
                     sys::cuLibraryLoadData(
                         library,
