@@ -94,6 +94,15 @@ fn pkg_config() {
 }
 
 #[test]
+fn nvcc_works_where_its_links_lead() {
+    let sandbox = Sandbox::new();
+    std::os::unix::fs::symlink(toolkit("bin/nvcc"), sandbox.path("linked")).unwrap();
+    for nvcc in [sandbox.path("linked"), sandbox.path("linked").canonicalize().unwrap()] {
+        assert!(sandbox.command(nvcc).arg("--version").succeeds().contains("release 13.0"));
+    }
+}
+
+#[test]
 fn nvml_may_be_named_without_being_installed() {
     let sandbox = Sandbox::new();
     sandbox.write("names.cu", "int main() {}");

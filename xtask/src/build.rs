@@ -148,7 +148,6 @@ const CUDA_12: &[(&str, &str)] = &[
 
 /// Symbolic links, and what each points to.
 const LINKS: &[(&str, &str)] = &[
-    ("bin/nvcc", "warpline"),
     ("bin/ptxas", "warpline"),
     ("lib64/layer/libcuda.so", "libcuda.so.1"),
     ("lib64/layer/libwarpline-layer.so", "libcuda.so.1"),
@@ -224,6 +223,7 @@ pub fn toolkit() -> Result<PathBuf> {
     for (link, original) in LINKS {
         files::link(original, &toolkit.join(link))?;
     }
+    files::copy_tree(&root().join("toolkit/bin"), &toolkit.join("bin"))?;
     libraries::compile_kernels(&toolkit)?;
     libraries::archive_fft(&toolkit, &object_of("lib64/libcufft.so.12"))?;
     files::copy_tree(&root().join("toolkit/pkgconfig"), &toolkit.join("lib64/pkgconfig"))?;

@@ -72,7 +72,7 @@ impl Steps {
         for (folder, files) in folders {
             self.step(&format!("mypy in {}", folder.display()), command("mypy").arg("--strict").args(files));
         }
-        self.on_sources("shellcheck", &mut command("shellcheck"), &["dev", ".ci/run", ".sh"])?;
+        self.on_sources("shellcheck", &mut command("shellcheck"), &["dev", "bin/nvcc", ".ci/run", ".sh"])?;
         self.step("clippy", command("cargo").args(["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"]));
         Ok(())
     }

@@ -48,8 +48,9 @@ pub fn compile_kernels(toolkit: &Path) -> Result<()> {
 /// program's callbacks, with a `cufftXtSetCallback` that takes the place of the one that refuses.
 pub fn archive_fft(toolkit: &Path, object: &Path) -> Result<()> {
     let source = root().join("crates/libraries/fft/static/callbacks.cu");
+    let inputs = [source.clone(), source.with_file_name("../kernels/callbacks.cuh"), object.to_owned()];
     let [rest, callbacks] = ["fft.o", "fft_callbacks.o"].map(|name| target("scratch").join(name));
-    files::make(&toolkit.join("lib64/libcufft_static.a"), &[source.clone(), object.to_owned()], |partial| {
+    files::make(&toolkit.join("lib64/libcufft_static.a"), &inputs, |partial| {
         command(toolkit.join("bin/nvcc"))
             .args(["-dc", "-O2", "-arch=sm_75", "-Xcompiler=-fPIC", "-I"])
             .args([&target("scratch"), &source, Path::new("-o"), &callbacks])
