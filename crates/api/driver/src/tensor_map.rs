@@ -154,7 +154,9 @@ pub unsafe fn cuTensorMapEncodeIm2col(
 
 pub fn cuTensorMapReplaceAddress(out: Out<CUtensorMap>, address: *mut c_void) -> Result<()> {
     require(is_tensor_address(address))?;
-    // SAFETY: the place is writable, aligned and large enough.
-    unsafe { (&raw mut (*place(&out)?).address).write(address as u64) };
+    // SAFETY: the place is writable and large enough. cuda.core does not align it.
+    unsafe {
+        out.as_ptr().byte_add(std::mem::offset_of!(TensorMap, address)).cast::<u64>().write_unaligned(address as u64)
+    };
     Ok(())
 }
