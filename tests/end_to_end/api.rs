@@ -139,3 +139,13 @@ fn management() {
     let variables = [("WARPLINE_CPU_DEVICES", "2"), ("CUDA_VISIBLE_DEVICES", "0"), ("WARPLINE_THREADS", "1")];
     sandbox.on_cpu(program, "auto").envs(variables).succeeds();
 }
+
+#[test]
+fn cuda_core() {
+    warpline_tests::self_checking("tests/cuda/api/cuda_core.cu", &["-lcuda"]);
+}
+
+#[test]
+fn linked_callback() {
+    warpline_tests::self_checking("tests/cuda/api/linked_callback.cu", &["-lcufft", "-lnvrtc"]);
+}

@@ -24,6 +24,9 @@
 #ifdef __cplusplus
 #include "warpline/runtime_overloads.h"
 #endif
+#elif defined(__CUDACC_RDC__)
+// Read later, under NVRTC's -default-device, its functions would clash with those of the device's runtime.
+#include "cuda_runtime_api.h"
 #endif
 
 #ifdef __CUDACC__
