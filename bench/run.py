@@ -207,13 +207,17 @@ def triton(bench: Bench) -> Iterator[Figure]:
 
 
 def pytorch(bench: Bench) -> Iterator[Figure]:
-    """PyTorch's first CUDA operation, and GPT-2's generation against PyTorch's own on the CPU."""
+    """PyTorch's first CUDA operation; GPT-2's generation and ResNet-18's training against its own on the CPU."""
     python = pathlib.Path(sys.prefix).with_name("cuda-torch") / "bin/python3"
-    found = bench.numbers(bench.toolkit / "bin/warpline", "run", "--device", "cpu", "--", python, HERE / "pytorch.py")
+    launcher = bench.toolkit / "bin/warpline", "run", "--device", "cpu", "--", python
+    found, steps = (bench.numbers(*launcher, HERE / script) for script in ("pytorch.py", "resnet.py"))
     yield Figure("first operation, over the import", found["seconds"], "s", at_most=3)
     yield Figure("its memory, over the import", found["megabytes"], "MiB", at_most=500)
     yield Figure("a token of GPT-2", 1e3 * found["cuda"], "ms")
     yield Figure("a token of GPT-2, in PyTorch's CPU time", found["cuda"] / found["cpu"], "x", at_most=2)
+    for layout in "NCHW", "NHWC":
+        ratio = steps[f"{layout} cuda"] / steps[f"{layout} cpu"]
+        yield Figure(f"a step of ResNet-18 in {layout}, likewise", ratio, "x", at_most=2)
 
 
 def threads(bench: Bench) -> Iterator[Figure]:

@@ -21,7 +21,7 @@ fn python(sandbox: &Sandbox) -> Command {
 #[ignore = "needs PyTorch"]
 fn features_match_the_cpu() {
     let flags = ["-m", "pytest", "-p", "no:cacheprovider", "-p", "no:logging"];
-    python(&Sandbox::new()).args(flags).arg(repository("tests/clients/pytorch/test_features.py")).succeeds();
+    python(&Sandbox::new()).args(flags).arg(repository("tests/clients/pytorch")).succeeds();
 }
 
 #[test]
