@@ -3,6 +3,7 @@
 pub mod algorithms;
 pub mod calls;
 pub mod descriptor;
+mod tuned;
 
 use std::array::from_fn;
 
@@ -23,7 +24,10 @@ pub enum Direction {
 
 /// Chooses how a forward convolution runs. Every one comes through here.
 fn forward(convolution: &Convolution, last: Epilogue, dnn: Dnn) -> Result {
-    Ok(convolution.forward(last, dnn.queue())?)
+    if !tuned::forward(convolution, last, dnn.stream)? {
+        convolution.forward(last, dnn.queue())?;
+    }
+    Ok(())
 }
 
 impl Direction {
