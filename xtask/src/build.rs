@@ -78,6 +78,13 @@ const LIBRARIES: &[Library] = &[
         archive: None,
     },
     Library {
+        folder: "api/infer",
+        path: "lib64/libwarpline-infer.so.1",
+        prefixes: &["wlInfer"],
+        versioned: false,
+        archive: None,
+    },
+    Library {
         folder: "libraries/blas",
         path: "lib64/libcublas.so.13",
         prefixes: &["cublas"],
@@ -154,6 +161,7 @@ const LINKS: &[(&str, &str)] = &[
     ("lib64/libcuda.so", "libcuda.so.1"),
     ("lib64/libcudart.so", "libcudart.so.13"),
     ("lib64/libnvrtc.so", "libnvrtc.so.13"),
+    ("lib64/libwarpline-infer.so", "libwarpline-infer.so.1"),
     ("lib64/libnvvm.so", "libnvvm.so.4"),
     ("lib64/libnvJitLink.so", "libnvJitLink.so.13"),
     ("lib64/libcublas.so", "libcublas.so.13"),

@@ -1,9 +1,11 @@
 //! The flags that say where a program runs.
 
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use warpline_client::choice::{self, DeviceChoice, GpuDriver, NoGpu};
+use warpline_client::loader::{DRIVER, SharedLibrary};
 use warpline_device::Settings;
 
 use crate::libraries::{self, Libraries};
@@ -30,6 +32,30 @@ pub struct Device {
     /// Whose cuBLAS, cuFFT and cuRAND to use on a GPU [default: those that the program came with]
     #[arg(long)]
     libraries: Option<Libraries>,
+}
+
+/// The flag of a command that uses a device itself.
+#[derive(clap::Args)]
+pub struct Choice {
+    /// auto, cpu or gpu [default: auto, which is a GPU if there is one]
+    #[arg(long, global = true)]
+    device: Option<DeviceChoice>,
+}
+
+impl Choice {
+    /// Loads the toolkit's driver. That reads the environment, so the command starts again if it must change.
+    pub fn use_here(&self) -> Result<()> {
+        let inherited = DeviceChoice::from_environment();
+        if let Some(choice) = self.device.filter(|choice| inherited.as_ref().ok() != Some(choice)) {
+            let mut command = Command::new(std::env::current_exe()?);
+            choice.pass_to(command.args(std::env::args_os().skip(1)));
+            return Err(command.exec().into());
+        }
+        if inherited? == DeviceChoice::Gpu {
+            GpuDriver::open().and_then(|driver| driver.start()).map_err(choice::Error::NoGpu)?;
+        }
+        SharedLibrary::open(&crate::toolkit()?.libraries().join(DRIVER), 0).map(drop).map_err(|message| anyhow!(message))
+    }
 }
 
 impl Device {

@@ -7,6 +7,7 @@ mod check;
 mod debug;
 mod device;
 mod doctor;
+mod infer;
 mod libraries;
 mod output;
 mod preload;
@@ -48,6 +49,8 @@ enum Command {
     Findings(check::Findings),
     /// Step through a program's kernels on the CPU, at a prompt or from an editor
     Debug(debug::Arguments),
+    /// Optimise a trained model once, then run it fast
+    Infer(infer::Arguments),
     /// Say whether CUDA works here, and what to do if not
     Doctor(doctor::Arguments),
     /// Save the GPUs, versions and speeds that are approved, or check a machine against them
@@ -82,6 +85,7 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::check(arguments),
         Command::Findings(findings) => findings.print().map(|()| ExitCode::SUCCESS),
         Command::Debug(arguments) => debug::debug(arguments),
+        Command::Infer(arguments) => infer::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Doctor(arguments) => doctor::run(arguments),
         Command::Baseline(arguments) => baseline::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),

@@ -22,7 +22,7 @@ mod tiling;
 mod vectors;
 
 pub use convolution::{Convolution, Images};
-pub use tiling::Tiling;
+pub use tiling::{Tiling, preload};
 pub use types::{Activation, Epilogue, Factor, GELU, GELU_BY_TANH, IDENTITY, Matrix, Product, RELU, Window};
 use types::{CUDA_R_8I, CUDA_R_16BF, CUDA_R_16F, CUDA_R_32F, CUstream, cudaDataType};
 use warpline_client::Result;

@@ -5,7 +5,7 @@ use warpline_support::{Hopper, Scratch, Shape, Target, arguments};
 
 use crate::convolution::Images;
 use crate::maps::{self, BOX_WIDTH};
-use crate::tiling::{Tiling, steps};
+use crate::tiling::{KERNEL, Tiling, steps};
 use crate::types::*;
 
 /// Whether a device has the kernels, for factors of this type.
@@ -119,5 +119,5 @@ pub unsafe fn launch(
     let shape = Shape { shared: tiling.shared_bytes(), ..shape };
     let hopper = Hopper { cluster: tiling.cluster(), starts_early: true };
     // SAFETY: the caller's promise, and these are the kernel's parameters.
-    unsafe { tile.kernel.launch_with("on_tensor_cores", shape, hopper, stream, arguments![maps, product, schedule]) }
+    unsafe { tile.kernel.launch_with(KERNEL, shape, hopper, stream, arguments![maps, product, schedule]) }
 }

@@ -1,5 +1,6 @@
 //! The ways to cut a product into work for Tensor Cores, and an estimate of which is quickest.
 
+use warpline_client::{Result, current_context, sys};
 use warpline_support::{Kernels, Target};
 
 use crate::types::Product;
@@ -10,6 +11,9 @@ const RESERVED: u32 = 1 << 10;
 /// Room for the barriers, which bounds the stages.
 const BARRIERS: u32 = 256;
 const MOST_STAGES: u32 = 8;
+
+/// The name of the one in each tile's file.
+pub const KERNEL: &str = "on_tensor_cores";
 
 /// A size of tile that has a kernel.
 pub struct Tile {
@@ -151,6 +155,18 @@ impl Tiling {
         priced.sort_by(|a, b| a.0.total_cmp(&b.0));
         priced.iter().take_while(|(cost, _)| *cost <= 1.5 * priced[0].0 + 4000.0).map(|&(_, tiling)| tiling).collect()
     }
+}
+
+/// Has the driver compile the kernels of some tilings now, all at once, rather than each at its first launch.
+pub fn preload(tilings: &[Tiling]) -> Result<()> {
+    let context = current_context()?;
+    // SAFETY: the context is the caller's, who waits for the threads.
+    let load = |tile: usize| unsafe { sys::cuCtxSetCurrent(context) }.and_then(|()| TILES[tile].kernel.preload(KERNEL));
+    std::thread::scope(|scope| {
+        let wanted = (0..TILES.len()).filter(|&tile| tilings.iter().any(|tiling| tiling.tile == tile));
+        let threads: Vec<_> = wanted.map(|tile| scope.spawn(move || load(tile))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().expect("loading does not panic"))
+    })
 }
 
 /// The steps of 64 terms in a product with so many taps.

@@ -1,12 +1,13 @@
 //! Launches products whose A has one row.
 
 use warpline_client::Result;
-use warpline_support::{Kernels, Shape, Target, arguments};
+use warpline_support::{Hopper, Kernels, Shape, Target, arguments};
 
 use crate::types::*;
 use crate::{MOST_MATRICES, bytes};
 
-static KERNELS: Kernels = Kernels::new("vectors.ptx");
+/// For any GPU, and for Hopper, where they start early.
+static KERNELS: [Kernels; 2] = [Kernels::new("vectors.ptx"), Kernels::new("vectors_hopper.ptx")];
 
 /// The elements that a thread loads at once.
 fn run(product: &Product) -> u32 {
@@ -51,6 +52,7 @@ pub unsafe fn launch(product: Product, target: Target, stream: CUstream) -> Resu
         CUDA_R_16BF => "bfloats",
         _ => "floats",
     };
+    let hopper = Hopper { cluster: 1, starts_early: target.architecture == 90 };
     // SAFETY: the caller's promise, and this is the kernel's parameter.
-    unsafe { KERNELS.launch(&format!("{way}_{element}"), shape, stream, arguments![product]) }
+    unsafe { KERNELS[usize::from(hopper.starts_early)].launch_with(&format!("{way}_{element}"), shape, hopper, stream, arguments![product]) }
 }

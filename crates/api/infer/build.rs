@@ -1,0 +1,3 @@
+fn main() {
+    warpline_table::write_library();
+}

@@ -1,0 +1,3 @@
+#include "../attention.cuh"
+
+ATTENTION_KERNELS(128, 2)

@@ -1,0 +1,3 @@
+#include "../attention.cuh"
+
+ATTENTION_KERNELS(32, 4)

@@ -1,0 +1,3 @@
+#include "../attention.cuh"
+
+ATTENTION_KERNELS(64, 3)
