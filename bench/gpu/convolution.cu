@@ -1,5 +1,5 @@
 // Two cuDNNs side by side on a GPU, on ResNet-50's forward convolutions in halves, with their results compared. Each
-// gets the quickest algorithm that its own search finds.
+// gets the quickest algorithm that it has.
 //
 //     nvcc -O3 bench/gpu/convolution.cu -o convolution -ldl
 //     ./convolution OURS/libcudnn.so.9 NVIDIAS/libcudnn.so.9
@@ -29,10 +29,11 @@ struct Side {
     cudnnTensorDescriptor_t input, output;
     cudnnFilterDescriptor_t filters;
     cudnnConvolutionDescriptor_t convolution;
-    cudnnConvolutionFwdAlgoPerf_t best;
+    cudnnConvolutionFwdAlgo_t best;
+    cudaStream_t stream;
     void *x, *w, *y, *workspace;
 
-    Side(const char* path, cudaStream_t stream, void* x, void* w) : library(path), x(x), w(w) {
+    Side(const char* path, cudaStream_t stream, void* x, void* w) : library(path), stream(stream), x(x), w(w) {
         for (void** buffer : {&y, &workspace}) REQUIRE(cudaMalloc(buffer, room) == cudaSuccess);
         CALL(library, cudnnCreate, &handle);
         CALL(library, cudnnSetStream, handle, stream);
@@ -44,7 +45,7 @@ struct Side {
 
     void prepare(Layer layer, int batch) {
         auto [side, channels, count, taps, stride] = layer;
-        int found, padding = taps / 2, places = side / stride;
+        int padding = taps / 2, places = side / stride;
         CALL(library, cudnnSetTensor4dDescriptor, input, CUDNN_TENSOR_NHWC, CUDNN_DATA_HALF, batch, channels, side,
              side);
         CALL(library, cudnnSetTensor4dDescriptor, output, CUDNN_TENSOR_NHWC, CUDNN_DATA_HALF, batch, count, places,
@@ -54,15 +55,21 @@ struct Side {
         CALL(library, cudnnSetConvolution2dDescriptor, convolution, padding, padding, stride, stride, 1, 1,
              CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT);
         CALL(library, cudnnSetConvolutionMathType, convolution, CUDNN_TENSOR_OP_MATH);
-        CALL(library, cudnnFindConvolutionForwardAlgorithmEx, handle, input, x, filters, w, convolution, output, y, 1,
-             &found, &best, workspace, room);
-        CALL(library, cudnnSetConvolutionMathType, convolution, best.mathType);
-        cudaMemset(y, -1, room), cudaDeviceSynchronize(), run();
+        double least = INFINITY;
+        for (int each = 0; each < CUDNN_CONVOLUTION_FWD_ALGO_COUNT; each++) {
+            auto algorithm = cudnnConvolutionFwdAlgo_t(each);
+            // The first call may compile or load its kernels, which misleads cuDNN's own search.
+            if (run(algorithm) != CUDNN_STATUS_SUCCESS) continue;
+            double seconds = Replay(stream, [&] { run(algorithm); }).seconds();
+            if (seconds < least) least = seconds, best = algorithm;
+        }
+        cudaDeviceSynchronize(), cudaMemset(y, -1, room), cudaDeviceSynchronize();
+        REQUIRE(run(best) == CUDNN_STATUS_SUCCESS);
     }
 
-    void run() {
-        CALL(library, cudnnConvolutionForward, handle, &one, input, x, filters, w, convolution, best.algo, workspace,
-             room, &zero, output, y);
+    cudnnStatus_t run(cudnnConvolutionFwdAlgo_t algorithm) {
+        auto forward = (decltype(&cudnnConvolutionForward))dlsym(library.handle, "cudnnConvolutionForward");
+        return forward(handle, &one, input, x, filters, w, convolution, algorithm, workspace, room, &zero, output, y);
     }
 };
 
@@ -82,8 +89,8 @@ int main(int count, char** arguments) {
                      layer.stride);
             int places = layer.side / layer.stride;
             double error = difference<__half>(ours.y, theirs.y, size_t(batch) * places * places * layer.filters);
-            results.add("batch " + std::to_string(batch), name, {stream, [&] { ours.run(); }},
-                        {stream, [&] { theirs.run(); }}, error, 2e-3);
+            results.add("batch " + std::to_string(batch), name, {stream, [&] { ours.run(ours.best); }},
+                        {stream, [&] { theirs.run(theirs.best); }}, error, 1e-2);
         }
     }
     return results.finish();

@@ -36,6 +36,9 @@ class Model(torch.nn.Module):  # type: ignore[misc]
         self.name, self.sees = name, kind.endswith("ImageClassification")
         self.inner = made.from_pretrained(source) if pretrained else made(made.config_class(**sizes))
         self.eval().requires_grad_(False)
+        # A new model's biases are zeros and its scales ones, which an exporter would leave out.
+        for vector in (each for each in self.parameters() if each.ndim == 1 and not pretrained):
+            vector.add_(torch.randn_like(vector), alpha=0.02)
 
     def forward(self, *inputs: Any) -> tuple[Any, ...]:
         if self.sees:

@@ -97,8 +97,8 @@ def on_gpu(name: str, folder: Path, together: Any, turn: Any) -> list[list[float
 
 
 def on_cpu(name: str, folder: Path) -> list[list[float]]:
+    from models import Model  # isort: skip (PyTorch comes first, since it may bring a newer C++ library)
     import onnxruntime
-    from models import Model
 
     model, path = Model(name), folder / f"{name}.onnx"
     if not path.exists():

@@ -5,13 +5,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from graphs import error, kernels, reference
-
-from warpline import infer
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "bench/inference"))
 
-from models import SOURCES, Model
+# PyTorch comes first, since it may bring a newer C++ library.
+from models import SOURCES, Model  # isort: skip
+from graphs import error, kernels, reference
+
+from warpline import infer
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2, "bf16": 8e-2}
 # Batches, lengths, and lengths of the cache.

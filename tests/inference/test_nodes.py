@@ -13,10 +13,12 @@ from onnx.backend.test.case.node import collect_testcases
 from warpline import infer
 
 PAGE = (Path(__file__).parents[2] / "docs/inference.md").read_text()
-OPERATORS = set(re.findall(r"\w+", PAGE.split("## Operators")[1].split("```")[1]))
+OPERATORS = set(re.findall(r"\w+", PAGE.split("## Operators")[1].split("```")[1])) - {"text"}
 ELEMENTS = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
 # Their results are random, and they are for training.
 RANDOM = {f"test_training_dropout{ending}" for ending in ("", "_default", "_default_mask", "_mask")}
+# It counts what a window overhangs beyond the padding. ONNX Runtime and PyTorch do not, and nor do we.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 
 def is_listed(case):
@@ -41,7 +43,8 @@ def test_every_listed_operator_has_a_case():
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_node(case, tmp_path):
+def test_node(case, tmp_path, request):
+    request.applymarker(pytest.mark.xfail(case.name == DISPUTED, reason="ONNX Runtime differs too", strict=True))
     onnx.save(case.model, tmp_path / "model.onnx")
     infer.build(tmp_path / "model.onnx", tmp_path / "model.plan")
     engine = infer.Engine(tmp_path / "model.plan")

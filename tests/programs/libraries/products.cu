@@ -7,7 +7,7 @@
 
 static cublasLtHandle_t handle;
 static bool tries_every;
-constexpr int algorithms = 64;
+constexpr int algorithms = 80;
 
 // A batch of matrices by columns.
 template <class T>

@@ -9,6 +9,7 @@
     extern "C" __device__ __attribute__((used)) double name##_f64(double x, double y) { return name(x, y); }
 
 OF_ONE(exp)
+OF_ONE(expm1)
 OF_ONE(log)
 OF_ONE(log1p)
 OF_TWO(pow)
@@ -29,3 +30,7 @@ OF_ONE(atanh)
 
 extern "C" __device__ __attribute__((used)) float gelu_f32(float x) { return gelu(x); }
 extern "C" __device__ __attribute__((used)) float gelu_by_tanh_f32(float x) { return gelu_by_tanh(x); }
+extern "C" __device__ __attribute__((used)) double gelu_f64(double x) { return x * normcdf(x); }
+extern "C" __device__ __attribute__((used)) double gelu_by_tanh_f64(double x) {
+    return x / (1 + exp(-2 * 0.7978845608028654 * (x + 0.044715 * x * x * x)));
+}

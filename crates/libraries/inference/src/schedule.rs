@@ -85,6 +85,7 @@ pub fn choose_stored(graph: &Graph, outputs: &[Value]) -> Vec<bool> {
             (Op::Reduce(_), &[Use { kernel, path: ALIGNED, .. }]) => {
                 !kernels.entry(kernel).or_default().accepts_rows(&graph[node.inputs[0]], node)
             }
+            (Op::Reduce(_), _) => true,
             (_, [only]) if !only.repeats || only.path == ALIGNED => false,
             (_, [_]) => work > LIGHT,
             _ => work > LIGHT || reads,

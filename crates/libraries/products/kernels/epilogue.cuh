@@ -66,6 +66,17 @@ __device__ inline float gelu(float x) {
     return x * (x < 0 ? tail : 1 - tail);
 }
 
+// Either of those to within 2.5e-5 and the last of tanh's 11 bits, which is enough for a result of 16 bits. The series for
+// the error function is our own minimax fit.
+template <bool is_by_tanh>
+__device__ inline float rough_gelu(float x) {
+    float square = is_by_tanh ? x * x : fminf(x * x, 36), half = x / 2;
+    float curve = x * (is_by_tanh ? 0.0356774081f * square + 0.797884561f
+                                  : (-3.51525521e-4f * square + 0.0370057065f) * square + 0.797507809f);
+    asm("tanh.approx.f32 %0, %0;" : "+f"(curve));
+    return half * curve + half;
+}
+
 // Replaces each of some values by a function of it and its index.
 template <int count, class Function>
 __device__ __forceinline__ void update(float (&values)[count], Function function) {
@@ -73,12 +84,12 @@ __device__ __forceinline__ void update(float (&values)[count], Function function
     for (int at = 0; at < count; at++) values[at] = function(values[at], at);
 }
 
-template <int count>
+template <bool is_rough = false, int count>
 __device__ __forceinline__ void activate(float (&values)[count], Activation activation) {
     if (activation == IDENTITY) return;
     if (activation == RELU) return update(values, [](float x, int) { return x < 0 ? 0 : x; });
-    if (activation == GELU) return update(values, [](float x, int) { return gelu(x); });
-    update(values, [](float x, int) { return gelu_by_tanh(x); });
+    if (activation == GELU) return update(values, [](float x, int) { return is_rough ? rough_gelu<false>(x) : gelu(x); });
+    update(values, [](float x, int) { return is_rough ? rough_gelu<true>(x) : gelu_by_tanh(x); });
 }
 
 // Finishes one element of any type, given alpha A B + bias.

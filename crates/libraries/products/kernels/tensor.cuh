@@ -15,14 +15,17 @@ struct Maps {
 
 template <int rows, int columns>
 struct TensorProduct {
-    static constexpr int warps = rows / 16, chunks = columns / 64;
+    static constexpr int warps = rows / 16, chunks = (columns + 63) / 64;
     // Wide tiles need the registers of a whole warpgroup that only copies.
     static constexpr bool is_wide = columns > 128;
     static constexpr int threads = 32 * warps + (is_wide ? 128 : 32);
-    static constexpr unsigned box_bytes = 64 * 128, a_bytes = rows * 128, stage_bytes = a_bytes + columns * 128;
+    static constexpr unsigned box_bytes = 64 * 128, a_bytes = rows * 128, stage_bytes = a_bytes + chunks * box_bytes;
     // Each warp has a tray with two places for 16 x 64 results.
     static constexpr unsigned place_bytes = 16 * 128;
-    using Sums = float[chunks][32];
+    using Sums = float[columns / 2];
+
+    // The first column of a chunk of 64. Where they do not divide a tile, the first two overlap.
+    INSTRUCTION static constexpr int start_of(int chunk) { return chunk ? columns - 64 * (chunks - chunk) : 0; }
 
     const Maps& maps;
     const Product& product;
@@ -59,7 +62,7 @@ struct TensorProduct {
         if (!is_across)
             return load_box(to + half * lines * 64, map, {at.x, at.y + half * lines / 2, at.z}, barrier, sharers);
 #pragma unroll
-        for (int box = 0; box < lines / 64; box++)
+        for (int box = 0; box < (lines + 63) / 64; box++)
             load_box(to + box * box_bytes + half * box_bytes / 2, map, {at.y + 64 * box, at.x + 32 * half, at.z},
                      barrier, sharers);
     }
@@ -97,7 +100,7 @@ struct TensorProduct {
                 unsigned to = ring + turn.stage * stage_bytes;
                 Barrier barrier = full[turn.stage];
                 empty[turn.stage].wait(turn.parity ^ 1);
-                barrier.arrive_expecting(stage_bytes);
+                barrier.arrive_expecting(b_is_across ? stage_bytes : a_bytes + columns * 128);
                 pixel.x = term;
                 if (is_convolution)
                     load_pixels(to, maps.a, pixel, across * window.dilation[1], down * window.dilation[0], barrier);
@@ -157,8 +160,8 @@ struct TensorProduct {
         asm volatile("bar.sync 1, %0;" ::"n"(32 * warps) : "memory");
         if (!is_owner) {
 #pragma unroll
-            for (int at = 0; at < chunks * 8; at++) {
-                float* x = &sums[at / 8][at % 8 * 4];
+            for (int at = 0; at < columns / 8; at++) {
+                float* x = sums + 4 * at;
                 asm volatile("st.shared.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(mine + 512 * at), "f"(x[0]), "f"(x[1]),
                              "f"(x[2]), "f"(x[3]));
             }
@@ -168,12 +171,12 @@ struct TensorProduct {
         for (int other = 1; is_owner && other < schedule.splits; other++) {
             unsigned theirs = in_block(mine, rank + other - (rank + other < cluster ? 0 : cluster));
 #pragma unroll
-            for (int at = 0; at < chunks * 8; at++) {
+            for (int at = 0; at < columns / 8; at++) {
                 float4 y;
                 asm volatile("ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4];"
                              : "=f"(y.x), "=f"(y.y), "=f"(y.z), "=f"(y.w)
                              : "r"(theirs + 512 * at));
-                float* x = &sums[at / 8][at % 8 * 4];
+                float* x = sums + 4 * at;
                 x[0] += y.x, x[1] += y.y, x[2] += y.z, x[3] += y.w;
             }
         }
@@ -194,13 +197,13 @@ struct TensorProduct {
     INSTRUCTION unsigned place(unsigned count) const { return tray + count % 2 * place_bytes; }
 
     // Starts to load up to two chunks of C into the tray.
-    INSTRUCTION void fetch_c(int3 at, int count, unsigned stored) const {
+    INSTRUCTION void fetch_c(int3 at, int apart, int count, unsigned stored) const {
         if (lane) return;
         wait_for_stores<0>();
         filled[warp].arrive_expecting(count * place_bytes);
         int number = product.epilogue.c.strides[2] ? at.z : 0;
         for (int chunk = 0; chunk < count; chunk++)
-            load_box(place(stored + chunk), maps.c, {at.x + 64 * chunk, at.y, number}, filled[warp]);
+            load_box(place(stored + chunk), maps.c, {at.x + apart * chunk, at.y, number}, filled[warp]);
     }
 
     // Finishes a chunk of 16-bit results, whose C is in its place unless beta is zero.
@@ -217,7 +220,7 @@ struct TensorProduct {
             };
             is_bfloat ? add(CUDA_R_16BF) : add(CUDA_R_16F);
         }
-        activate(values, product.epilogue.activation);
+        activate<true>(values, product.epilogue.activation);
         is_bfloat ? pack<true>(pairs, values) : pack<false>(pairs, values);
         if (lane == 0) wait_for_stores<1>();
         __syncwarp();
@@ -228,14 +231,14 @@ struct TensorProduct {
     }
 
     // Finishes the floats in a tray, for a D of any type and strides. Neighbouring lanes write neighbouring elements.
-    INSTRUCTION void finish_slowly(const float* tray, int3 at, float beta) const {
+    INSTRUCTION void finish_slowly(const float* tray, int3 at, int first, float beta) const {
         int period = schedule.window.output[0] * schedule.window.output[1];
         bool by_rows = product.d.strides[1] == 1;
 #pragma unroll 1
         for (int index = lane; index < 16 * 64; index += 32) {
             int i = by_rows ? index / 64 : index % 16, j = by_rows ? index % 64 : index / 16;
             unsigned row = at.y + i, image = period ? row / period : 0;
-            if (row < product.m && at.x + j < product.n)
+            if (j >= first && row < product.m && at.x + j < product.n)
                 finish(product, row - image * period, at.x + j, at.z + image, tray[i * 64 + (j ^ i % 8 * 8)], beta);
         }
     }
@@ -256,11 +259,11 @@ struct TensorProduct {
             if (epilogue.bias.address) {
 #pragma unroll
                 for (int index = 0; index < 2 * chunks; index++) {
-                    int j = min(at.x + index / 2 * 64 + 2 * lane + index % 2, product.n - 1);
+                    int j = min(at.x + start_of(index / 2) + 2 * lane + index % 2, product.n - 1);
                     bias[index] = bits_at(epilogue.bias, j + at.z * epilogue.bias.strides[2]);
                 }
             }
-            if (loads_c && finishes) fetch_c(at, min(chunks, 2), stored);
+            if (loads_c && finishes) fetch_c(at, start_of(1), min(chunks, 2), stored);
             __syncwarp();
 
             Sums sums;
@@ -270,8 +273,7 @@ struct TensorProduct {
                 accumulate<CUDA_R_16F>(sums, turn);
             } else {
                 accumulate<CUDA_R_8I, 0, 0>(sums, turn);
-#pragma unroll
-                for (auto& chunk : sums) update(chunk, [](float x, int) { return float(__float_as_int(x)); });
+                update(sums, [](float x, int) { return float(__float_as_int(x)); });
             }
             if constexpr (!is_wide)
                 if (schedule.splits > 1) gather_splits(sums, is_owner);
@@ -279,13 +281,13 @@ struct TensorProduct {
 
             // One copy of this loop's body stays in the instruction cache. The empty assembly keeps the cases apart.
 #pragma unroll 1
-            for (int chunk = 0; chunk < chunks; chunk++, at.x += 64, stored++) {
+            for (int chunk = 0; chunk < chunks; at.x += chunk ? 64 : start_of(1), chunk++, stored++) {
                 float values[32];
                 unsigned pair[2];
 #pragma unroll
                 for (int which = 0; which < chunks; which++) {
                     if (which != chunk) continue;
-                    update(values, [&](float, int index) { return sums[which][index]; });
+                    update(values, [&](float, int index) { return sums[start_of(which) / 2 + index]; });
                     pair[0] = bias[2 * which], pair[1] = bias[2 * which + 1];
                     asm volatile("" ::"r"(which));
                 }
@@ -300,7 +302,7 @@ struct TensorProduct {
                                {widened(pair[0], epilogue.bias.element), widened(pair[1], epilogue.bias.element)},
                                [](float x, float y) { return x + y; });
                 if (__builtin_expect(schedule.stores_in_bulk, true)) {
-                    if (loads_c && chunk == 2) fetch_c(at, chunks - 2, stored);
+                    if (loads_c && chunk == 2) fetch_c(at, 64, chunks - 2, stored);
                     if (loads_c && chunk % 2 == 0) filled[warp].wait(fetched++ % 2);
                     finish_in_place(values, place(stored), beta);
                     if (lane == 0) store_box(maps.d, at, place(stored));
@@ -314,7 +316,7 @@ struct TensorProduct {
                                                                                          values[2 * index + 1]};
                     }
                     __syncwarp();
-                    finish_slowly(floats, at, beta);
+                    finish_slowly(floats, at, chunk == 1 ? 64 - start_of(1) : 0, beta);
                 }
             }
         });

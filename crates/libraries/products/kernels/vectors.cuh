@@ -88,7 +88,6 @@ __device__ void across(const Product& product) {
     auto x = (const T*)product.a.address + number * product.a.strides[2];
     auto run = (const T*)product.b.address +
                offset(product.b, 0, min(int(left + threadIdx.x * length), product.n - length), number);
-    admit_next(), wait_for_previous();
     float sums[length] = {};
     pipelined(
         threadIdx.y, product.k, blockDim.y,

@@ -35,7 +35,7 @@ macro_rules! tiles {
     };
 }
 
-static TILES: [Tile; 6] = tiles![(64, 64, 3), (64, 128, 2), (128, 64, 2), (128, 128, 1), (128, 192, 1), (128, 256, 1)];
+static TILES: [Tile; 8] = tiles![(64, 64, 3), (64, 96, 2), (64, 128, 2), (128, 64, 2), (128, 128, 1), (128, 144, 1), (128, 192, 1), (128, 256, 1)];
 
 /// One way to run a product on Tensor Cores. Any is right for any product.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +58,7 @@ impl Tile {
     }
 
     fn shared_bytes(&self, stages: u32) -> u32 {
-        256 * self.rows + stages * 128 * (self.rows + self.columns) + BARRIERS
+        256 * self.rows + stages * 128 * (self.rows + self.columns.next_multiple_of(64)) + BARRIERS
     }
 }
 
@@ -127,14 +127,14 @@ impl Tiling {
         // Arithmetic or shared memory bounds a step, and the cache slows it as more blocks load at once.
         let loading = busy * 0.36 * (rows + columns * if self.sharers > 1 { 0.96 } else { 1.0 });
         let step = (rows * columns / 32.0).max(2.26 * (rows + columns)) + loading + 51.0 * (resident - 1.0);
-        let finishing = (420.0 + 0.33 * rows * columns) * (1.0 + 0.45 * (rounds - 1.0) / together);
+        let finishing = (420.0 + 0.33 * rows * columns + 20.0 * (columns - 192.0).max(0.0)) * (1.0 + 0.45 * (rounds - 1.0) / together);
         let meeting = match (self.sharers, self.splits) {
             (1, 1) => 0.0,
             (_, 1) => 1700.0,
             _ => 2470.0 * rounds * (1.0 + 2.35 * busy) / together,
         };
         // With room to spare, the next kernel starts while this one ends.
-        let overlap = if self.resident > 1 { 700.0 } else { 0.0 };
+        let overlap = if self.resident > 1 { 180.0 } else { 0.0 };
         rounds * steps.div_ceil(self.splits) as f32 * step + finishing + meeting - overlap
     }
 

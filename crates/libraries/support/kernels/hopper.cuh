@@ -152,10 +152,10 @@ INSTRUCTION void wait_for_products() {
 }
 
 // Keeps the compiler from moving uses of sums across the wait for them.
-template <int chunks>
-INSTRUCTION void pin(float (&sums)[chunks][32]) {
+template <int count>
+INSTRUCTION void pin(float (&sums)[count]) {
 #pragma unroll
-    for (int at = 0; at < chunks * 32; at++) asm volatile("" : "+f"(sums[at / 32][at % 32])::"memory");
+    for (int at = 0; at < count; at++) asm volatile("" : "+f"(sums[at])::"memory");
 }
 
 // The lists of an instruction's sums: `F` makes an entry, and `S()` goes between two.
@@ -164,11 +164,13 @@ INSTRUCTION void pin(float (&sums)[chunks][32]) {
     SUMS_4(F, S, c, i) S() SUMS_4(F, S, c, j) S() SUMS_4(F, S, c, k) S() SUMS_4(F, S, c, l)
 #define CHUNK(F, S, c) SUMS_16(F, S, c, 0, 1, 2, 3) S() SUMS_16(F, S, c, 4, 5, 6, 7)
 #define COLUMNS_64(F, S) CHUNK(F, S, 0)
+#define COLUMNS_96(F, S) COLUMNS_64(F, S) S() SUMS_16(F, S, 1, 0, 1, 2, 3)
 #define COLUMNS_128(F, S) COLUMNS_64(F, S) S() CHUNK(F, S, 1)
+#define COLUMNS_144(F, S) COLUMNS_128(F, S) S() SUMS_4(F, S, 2, 0) S() SUMS_4(F, S, 2, 1)
 #define COLUMNS_192(F, S) COLUMNS_128(F, S) S() CHUNK(F, S, 2)
 #define COLUMNS_256(F, S) COLUMNS_192(F, S) S() CHUNK(F, S, 3)
 #define SUM_NAME(c, i, j) "%[d" #c #i #j "]"
-#define SUM_OPERAND(c, i, j) [d##c##i##j] "+f"(sums[c][4 * i + j])
+#define SUM_OPERAND(c, i, j) [d##c##i##j] "+f"(sums[32 * c + 4 * i + j])
 #define COMMA_TEXT() ","
 #define COMMA() ,
 #define WGMMA(n, form, last)                                                                                  \
@@ -178,7 +180,7 @@ INSTRUCTION void pin(float (&sums)[chunks][32]) {
                  : [a] "l"(a), [b] "l"(b), [adds] "r"(adds), [across_a] "n"(a_is_across), [across_b] "n"(b_is_across))
 #define MULTIPLY(n)                                                                                              \
     template <cudaDataType element, int a_is_across, int b_is_across>                                            \
-    INSTRUCTION void multiply(float (&sums)[n / 64][32], unsigned long long a, unsigned long long b, int adds) { \
+    INSTRUCTION void multiply(float (&sums)[n / 2], unsigned long long a, unsigned long long b, int adds) { \
         if constexpr (element == CUDA_R_16BF) WGMMA(n, "k16.f32.bf16.bf16", ", 1, 1, %[across_a], %[across_b]"); \
         if constexpr (element == CUDA_R_16F) WGMMA(n, "k16.f32.f16.f16", ", 1, 1, %[across_a], %[across_b]");    \
         if constexpr (element == CUDA_R_8I) WGMMA(n, "k32.s32.s8.s8", "");                                       \
@@ -187,7 +189,9 @@ INSTRUCTION void pin(float (&sums)[chunks][32]) {
 // A warpgroup starts 32 bytes of terms of a product with 64 rows. A factor lies across if its terms are not contiguous.
 // The sums of bytes are integers, in the floats' bits.
 MULTIPLY(64)
+MULTIPLY(96)
 MULTIPLY(128)
+MULTIPLY(144)
 MULTIPLY(192)
 MULTIPLY(256)
 

@@ -68,7 +68,7 @@ fn as_factor<const N: usize>(operand: &Operand) -> ([i32; N], [i64; N]) {
         strides[..N - 1].iter_mut().for_each(|stride| *stride /= 2);
     }
     for axis in (1..N).rev().filter(|&axis| sizes[axis] == 1) {
-        strides[axis] = if strides.contains(&1) { (sizes[1..].iter().product::<i64>() + 7) / 8 * 8 } else { 1 };
+        strides[axis] = if strides[1..].contains(&1) { (sizes[1..].iter().product::<i64>() + 7) / 8 * 8 } else { 1 };
     }
     (sizes.map(|size| size as i32), strides)
 }

@@ -95,6 +95,7 @@ impl Graph {
             (Add, Some(0.0), _) | (Multiply, Some(1.0), _) => y,
             (And, _, Some(1.0)) if is_truth => x,
             (And, Some(1.0), _) if is_truth => y,
+            (Log, ..) => self.log_of_softmax_sum(x)?,
             (Power, _, Some(2.0)) => self.map(Multiply, &[x, x]),
             (Power, _, Some(3.0)) => {
                 let square = self.map(Multiply, &[x, x]);
@@ -102,6 +103,27 @@ impl Graph {
             }
             _ => return None,
         })
+    }
+
+    /// The logarithm of a softmax's divisor, if it is one. One term of that is exactly 1, and the rest may be far smaller
+    /// than its last digit, so they are summed apart.
+    fn log_of_softmax_sum(&mut self, sum: Value) -> Option<Value> {
+        let first = |value: Value, op: Op| (self[value].op == op).then(|| self[value].inputs[0]);
+        let powers = first(sum, Op::Reduce(Add))?;
+        let shifted = first(powers, Op::Map(Exp))?;
+        let (x, shift) = (first(shifted, Op::Map(Subtract))?, self[shifted].inputs[1]);
+        let (greatest, shape) = (self.base(shift), self.shape(x));
+        if first(greatest, Op::Reduce(Greatest))? != x || self[greatest].shape != self[sum].shape || self.broadcast(greatest, &shape) != shift {
+            return None;
+        }
+        let axes: Vec<_> = (0..shape.len()).filter(|&axis| shape[axis] != self[sum].shape[axis]).collect();
+        let is_one = self.with(Equal, shifted, 0.0);
+        let ones = self.cast(is_one, self[x].element);
+        let rest = self.map(Subtract, &[powers, ones]);
+        let [ones, rest] = [ones, rest].map(|terms| self.reduce(Add, terms, &axes));
+        let others = self.with(Subtract, ones, 1.0);
+        let beyond = self.map(Add, &[others, rest]);
+        Some(self.map(LogOfOnePlus, &[beyond]))
     }
 
     /// A quotient. Where a row has one divisor that comes from the row, it multiplies by the reciprocal.

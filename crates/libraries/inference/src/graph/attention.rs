@@ -99,7 +99,10 @@ impl Graph {
             self.reshape(value, &shape)
         });
         let mut inputs = Vec::from([queries, keys, values].map(|value| self.in_lines(value, stored)));
-        inputs.push(if self.scalar(bias) == Some(0.0) { ABSENT } else { self.prepared(bias, Element::F32, |_| true) });
+        // Exporters spell out a mask even where it hides nothing.
+        let constant = self.facts[bias].is_constant.then(|| self.evaluate(self.base(bias), 1024).ok()).flatten();
+        let is_zero = constant.is_some_and(|tensor| tensor.numbers().all(|number| tensor.element.value(number) == 0.0));
+        inputs.push(if is_zero || self.scalar(bias) == Some(0.0) { ABSENT } else { self.prepared(bias, Element::F32, |_| true) });
         let op = Op::Attention { scale: Number::from_float(scale), masked_is_zero: zeroed.is_some() };
         // A model goes on to put each query's heads side by side.
         let result = self.add(Node { stored, order: vec![0, 2, 1, 3], ..Node::new(op, inputs, element, self.shape(queries)) });

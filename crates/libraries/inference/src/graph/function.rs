@@ -29,6 +29,7 @@ functions! {
         Magnitude Floor Ceiling Round SquareRoot Relu;
     library:
     Exp "exp" |x, _| x.exp(),
+    ExpLessOne "expm1" |x, _| x.exp_m1(),
     Log "log" |x, _| x.ln(),
     LogOfOnePlus "log1p" |x, _| x.ln_1p(),
     Power "pow" f64::powf,

@@ -14,7 +14,7 @@ use crate::operators::{self, OWN_DOMAIN};
 use crate::{Element, Error, Result, Tensor};
 
 /// The versions of ONNX's operator set that are understood.
-const VERSIONS: std::ops::RangeInclusive<i64> = 7..=28;
+const VERSIONS: std::ops::RangeInclusive<i64> = 1..=29;
 /// The most nodes that a model may have.
 const MOST_NODES: usize = 200_000;
 
@@ -148,6 +148,9 @@ impl Model {
         let version = standard.ok_or_else(|| error!("it names no operator set, so it may be cut short"))?.version;
         let (first, last) = (VERSIONS.start(), VERSIONS.end());
         ensure!(VERSIONS.contains(&version), "it has version {version} of ONNX's operators, and {first} to {last} are supported");
+        if let Some(node) = graph.nodes.iter().find(|node| node.integer("broadcast", 0) != 0 && node.attribute("axis").is_some()) {
+            bail!("{node}: it broadcasts as ONNX did before version 7, which is not supported");
+        }
         ensure!(!graph.outputs.is_empty(), "it has no outputs");
 
         let mut constants = FxHashMap::default();

@@ -32,6 +32,7 @@ operators! {
     "Equal" => |c| c.binary(Equal, c.input(0)?, c.input(1)?),
     "Erf" => |c| of_float(c, Erf),
     "Exp" => |c| of_float(c, Exp),
+    "Expm1" => |c| of_float(c, ExpLessOne),
     "Floor" => |c| of_float(c, Floor),
     "Gelu" => gelu,
     "Greater" => |c| c.binary(Less, c.numbers(1)?, c.input(0)?),
@@ -45,6 +46,7 @@ operators! {
     "Less" => |c| arithmetic(c, Less),
     "LessOrEqual" => |c| arithmetic(c, LessOrEqual),
     "Log" => |c| of_float(c, Log),
+    "Log1p" => |c| of_float(c, LogOfOnePlus),
     "Max" => |c| of_all(c, Greatest),
     "Mean" => |c| c.floats(0).and_then(|_| of_all(c, Add)).map(|sum| c.graph.with(Divide, sum, c.inputs.len() as f64)),
     "Min" => |c| of_all(c, Least),
@@ -118,7 +120,6 @@ fn choose(c: &mut Call<'_>) -> Result<Value> {
 }
 
 fn gelu(c: &mut Call<'_>) -> Result<Value> {
-    c.typed(0, |element| element != Element::F64)?;
     of_float(c, if c.node.text("approximate", "none") == "tanh" { GeluByTanh } else { Gelu })
 }
 
@@ -180,8 +181,8 @@ fn leaky(x: Value, slope: Value, c: &mut Call<'_>) -> Result<Value> {
 fn exponential_unit(c: &mut Call<'_>, [depth, gain, width]: [f64; 3]) -> Result<Value> {
     let x = c.floats(0)?;
     let exponent = c.with(Divide, x, width);
-    let power = c.map(Exp, &[exponent]);
-    let below = [(Subtract, 1.0), (Multiply, depth)].into_iter().fold(power, |x, (function, y)| c.with(function, x, y));
+    let power = c.map(ExpLessOne, &[exponent]);
+    let below = c.with(Multiply, power, depth);
     let unit = unless_negative(x, below, c);
     Ok(c.with(Multiply, unit, gain))
 }

@@ -114,6 +114,12 @@ fn pad(c: &mut Call<'_>) -> Result<Value> {
         let given = c.known(2)?.and_then(|fill| Some(element.convert(fill.numbers().next()?, fill.element)));
         return Ok(c.graph.pad(x, &shape, &starts, given.unwrap_or(element.number(c.node.float("value", 0.0)))));
     }
+    // What is cut off is not padded with.
+    for (at, axis) in listed_axes(c, 3, pads.len() / 2)?.into_iter().enumerate() {
+        let [before, after] = [at, at + pads.len() / 2].map(|end| (-pads[end]).max(0));
+        x = c.graph.slice(x, axis, [before, (c[x].shape[axis] - before - after).max(0), 1]);
+        starts[axis] += before;
+    }
     ensure!(c[x].count() > 0, "there is nothing to pad with");
     for (axis, size) in c.shape(x).into_iter().enumerate().filter(|&(axis, size)| (size, 0) != (shape[axis], starts[axis])) {
         let sources = sources(c, mode, [size, starts[axis], shape[axis]])?;

@@ -59,12 +59,12 @@ fn multiply(c: &mut Call<'_>, [a, b, scales]: [Value; 3]) -> Result<Value> {
 fn general_product(c: &mut Call<'_>) -> Result<Value> {
     let [a, b] = [(0, "transA"), (1, "transB")].map(|(place, name)| {
         let factor = c.numbers(place)?;
-        ensure!(c.rank(factor) == 2, "{:?} is not a matrix", c[factor].shape);
-        Ok(if c.flag(name, false) { c.transpose_matrices(factor) } else { factor })
+        ensure!(place == 0 || c.rank(factor) == 2, "{:?} is not a matrix", c[factor].shape);
+        Ok(if c.flag(name, false) && c.rank(factor) > 1 { c.transpose_matrices(factor) } else { factor })
     });
     let product = multiply(c, [a?, b?, ABSENT])?;
     let product = c.graph.with(Multiply, product, c.node.float("alpha", 1.0));
-    let Some(addend) = c.optional(2) else { return Ok(product) };
+    let Some(addend) = c.optional(2).filter(|_| c.node.float("beta", 1.0) != 0.0) else { return Ok(product) };
     let addend = c.fitted(addend, product)?;
     let addend = c.graph.with(Multiply, addend, c.node.float("beta", 1.0));
     Ok(c.map(Add, &[product, addend]))

@@ -77,8 +77,8 @@ fn quantise_by_range(c: &mut Call<'_>) -> Result<Vec<Value>> {
         c.reshape(extreme, &[])
     });
     let range = c.map(Subtract, &[high, low]);
-    let (is_empty, one) = (c.with(Equal, range, 0.0), c.like(range, 1.0));
-    let range = c.map(Select, &[is_empty, one, range]);
+    let (is_empty, whole) = (c.with(Equal, range, 0.0), c.like(range, 255.0));
+    let range = c.map(Select, &[is_empty, whole, range]);
     let (scale, below, none) = (c.with(Divide, range, 255.0), c.map(Negate, &[low]), c.like(low, 0.0));
     let zero = quantised(c, below, [scale, none], Element::U8);
     let both = [scale, c.cast(zero, Element::F32)].map(|value| c.broadcast(value, &shape));

@@ -36,10 +36,10 @@ impl Axis {
             "pytorch_half_pixel" if length == 1.0 => -0.5,
             "pytorch_half_pixel" => (place + 0.5) / scale - 0.5,
             "align_corners" if length == 1.0 => 0.0,
-            "align_corners" => place * (size - 1.0) / (exact - 1.0),
+            "align_corners" => place * (size - 1.0) / (length - 1.0),
             "asymmetric" => place / scale,
             "tf_crop_and_resize" if length == 1.0 => (start + end) * (size - 1.0) / 2.0,
-            "tf_crop_and_resize" => (start + place * (end - start) / (exact - 1.0)) * (size - 1.0),
+            "tf_crop_and_resize" => (start + place * (end - start) / (length - 1.0)) * (size - 1.0),
             _ => bail!("the coordinate transformation `{mode}` is not supported"),
         })
     }

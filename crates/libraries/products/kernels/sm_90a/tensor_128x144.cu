@@ -1,0 +1,3 @@
+#include "../tensor.cuh"
+
+TENSOR_KERNEL(128, 144, 1)

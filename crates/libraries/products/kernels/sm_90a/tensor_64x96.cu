@@ -1,0 +1,3 @@
+#include "../tensor.cuh"
+
+TENSOR_KERNEL(64, 96, 2)
