@@ -149,3 +149,8 @@ fn cuda_core() {
 fn linked_callback() {
     warpline_tests::self_checking("tests/cuda/api/linked_callback.cu", &["-lcufft", "-lnvrtc"]);
 }
+
+#[test]
+fn bytes_as_bools() {
+    warpline_tests::self_checking("tests/cuda/api/bytes_as_bools.cu", &["-lcuda", "-lnvrtc"]);
+}

@@ -61,7 +61,8 @@ pub fn header(library: &Library, header: &Header) -> String {
 
 /// The pointer types of the functions that `cuGetProcAddress` gives.
 pub fn typedefs(library: &Library) -> String {
-    let mut text = format!("{NOTICE}\n#ifndef CUDATYPEDEFS_H\n#define CUDATYPEDEFS_H\n\n#include \"cuda.h\"\n\n");
+    let mut text =
+        format!("{NOTICE}\n#ifndef CUDATYPEDEFS_H\n#define CUDATYPEDEFS_H\n\n#include \"cudaProfiler.h\"\n\n");
     for function in library.functions() {
         let (Some(signature), Some(since)) = (&function.signature, function.since) else { continue };
         let name = format!("PFN_{}_v{since}", function.base_name());

@@ -6,7 +6,8 @@ use crate::model::Item;
 /// Its C++ source. It prints a line for each struct, union and enum.
 pub fn layout_probe() -> String {
     let mut text = String::new();
-    for header in ["cstddef", "cstdio", "cuda.h", "cuda_runtime_api.h", "library_types.h", "nvrtc.h"] {
+    for header in ["cstddef", "cstdio", "cuda.h", "cudaProfiler.h", "cuda_runtime_api.h", "library_types.h", "nvrtc.h"]
+    {
         emit!(text, "#include <{header}>");
     }
     emit!(text, "int main() {{");

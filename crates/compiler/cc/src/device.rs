@@ -67,8 +67,9 @@ pub fn compile(unit: &Unit, architectures: &[Architecture], alone: bool) -> Resu
 /// Like nvcc, this unrolls far more where that moves an array from local memory into registers.
 fn optimised_ir(unit: &Unit, architecture: Architecture, input: &Path, warn: bool) -> Result<String> {
     let (options, output) = (unit.session.options, unit.scratch(format!("{architecture}.ll")));
-    let run = |warn: bool, more: &[&str]| {
+    let compile = |warn: bool, optimises: bool, more: &[&str]| {
         let mut command = unit.compiler(Side::Device(architecture), input, &output);
+        command.args(if optimises { &[][..] } else { &["-Xclang", "-disable-llvm-passes"] });
         command.args(["-emit-llvm", "-fno-threadsafe-statics"]).args((!warn).then_some("-w"));
         // A shuffle often gets a variable that only the lane which is read has set. Clang would conclude that all have.
         command.args(["-Xclang", "-no-enable-noundef-analysis"]);
@@ -81,12 +82,27 @@ fn optimised_ir(unit: &Unit, architecture: Architecture, input: &Path, warn: boo
         }
         unit.compile(with_maths(unit, code_flags(unit, &mut command)), input, &output)
     };
-    let ir = run(warn, &[])?;
+    let ir = compile(warn, true, &[])?;
+    // Array libraries let any bytes be seen as bools. Heeding that takes a second compilation, which their kernels can afford.
+    let (has_bools, plain) = (options.run_time && ir.lines().any(device_ir::loads_bool), unit.scratch("bools.ll"));
+    if has_bools {
+        unit.session.write(&plain, device_ir::test_whole_bools(&compile(false, false, &[])?))?;
+    }
+    let again = |more: &[&str]| {
+        if !has_bools {
+            return compile(false, true, more);
+        }
+        let mut command = ir_compiler(unit, architecture);
+        code_flags(unit, &mut command).args(tuning(more)).args(["-S", "-emit-llvm", "-x", "ir"]);
+        unit.session.run(command.args([&plain, Path::new("-o"), &output]))?;
+        unit.session.read_text(&output)
+    };
+    let ir = if has_bools { again(&[])? } else { ir };
     if device_ir::local_arrays(&ir) == 0 || options.device_debug == DeviceDebug::Full || options.effort != Effort::Full
     {
         return Ok(ir);
     }
-    let unrolled = run(false, &EAGER_UNROLLING)?;
+    let unrolled = again(&EAGER_UNROLLING)?;
     Ok(if device_ir::local_arrays(&unrolled) < device_ir::local_arrays(&ir) { unrolled } else { ir })
 }
 

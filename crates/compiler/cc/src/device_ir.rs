@@ -1,4 +1,4 @@
-//! Changes to the device side's optimised LLVM IR, on its way to PTX, that Clang has no flags for.
+//! Changes to the device side's LLVM IR, on its way to PTX, that Clang has no flags for.
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -13,6 +13,27 @@ const MAX_COPY_BYTES: u64 = 64;
 /// How many of a thread's arrays are left in local memory.
 pub fn local_arrays(ir: &str) -> usize {
     ir.matches(" = alloca [").count()
+}
+
+/// Whether a line loads a byte on Clang's promise that it is 0 or 1.
+pub fn loads_bool(line: &str) -> bool {
+    line.contains(" = load i8, ") && line.contains(", !range !")
+}
+
+/// Makes every byte but 0 a true `bool`, as nvcc's conditions do, in IR that is not yet optimised.
+pub fn test_whole_bools(ir: &str) -> String {
+    static PAIR: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(.*), !range !\d+(.*\n.* = )trunc (?:nuw )?i8 (\S+) to i1").expect("a valid pattern")
+    });
+    let (mut text, mut lines) = (String::with_capacity(ir.len()), ir.split_inclusive('\n'));
+    while let Some(line) = lines.next() {
+        if loads_bool(line) {
+            text += &PAIR.replace(&[line, lines.next().unwrap_or_default()].concat(), "$1${2}icmp ne i8 $3, 0");
+        } else {
+            text += line;
+        }
+    }
+    text
 }
 
 /// Turns copies of aligned structures, such as `float4`, into 16-byte accesses. LLVM would move eight at a time.
