@@ -220,6 +220,17 @@ def pytorch(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"a step of ResNet-18 in {layout}, likewise", ratio, "x", at_most=2)
 
 
+def inference(bench: Bench) -> Iterator[Figure]:
+    """Five models at a batch of one, in floats, against ONNX Runtime."""
+    python = pathlib.Path(sys.prefix).with_name("cuda-torch") / "bin/python3"
+    table = bench.output(python, HERE / "inference/speed.py", "cpu", WARPLINE_TOOLKIT=bench.toolkit, **COMPILED)
+    print(table)
+    times = re.findall(r"^(\w+): ([\d.]+) ms; ONNX Runtime ([\d.]+) ms$", table, re.MULTILINE)
+    ratios = {name: float(theirs) / float(ours) for name, ours, theirs in times}
+    yield from (Figure(name, ratio, "x") for name, ratio in ratios.items())
+    yield Figure("geometric mean", statistics.geometric_mean(ratios.values()), "x", 0.8)
+
+
 def threads(bench: Bench) -> Iterator[Figure]:
     """A compute-bound loop on two threads against one."""
 
@@ -314,6 +325,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
         numba,
         triton,
         pytorch,
+        inference,
     )
 }
 

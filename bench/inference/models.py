@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import torch
-import transformers
+import torch  # type: ignore[import-not-found]
+import transformers  # type: ignore[import-not-found]
 
 SOURCES = {
     "resnet50": ("microsoft/resnet-50", "ResNetForImageClassification", {"num_labels": 1000}),

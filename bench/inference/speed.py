@@ -1,4 +1,4 @@
-"""Times inference beside its peers, with outputs compared. Each time is the median of calls that wait for their results.
+"""Times inference beside its peers, with outputs compared. Each time is the median of calls that wait.
 
 python3 bench/inference/speed.py gpu    # halves and random weights, against eager and compiled PyTorch
 python3 bench/inference/speed.py cpu    # floats and trained weights, against ONNX Runtime
@@ -53,7 +53,7 @@ def on_gpu(name: str, folder: Path, together: Any, turn: Any) -> list[list[float
         os.environ[variable] = str(folder / f"{name}-{variable}")
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = str(max((os.cpu_count() or 1) // len(NAMES), 1))
     try:
-        import torch
+        import torch  # type: ignore[import-not-found]
         from models import Model
 
         torch.set_num_threads(2)
@@ -98,7 +98,7 @@ def on_gpu(name: str, folder: Path, together: Any, turn: Any) -> list[list[float
 
 def on_cpu(name: str, folder: Path) -> list[list[float]]:
     from models import Model  # isort: skip (PyTorch comes first, since it may bring a newer C++ library)
-    import onnxruntime
+    import onnxruntime  # type: ignore[import-not-found]
 
     model, path = Model(name), folder / f"{name}.onnx"
     if not path.exists():
@@ -122,7 +122,11 @@ def main() -> None:
     arguments = parser.parse_args()
     os.environ["WARPLINE_DEVICE"] = arguments.device
     with tempfile.TemporaryDirectory() as temporary:
-        folder, names, context = arguments.keep or Path(temporary), arguments.names, multiprocessing.get_context("spawn")
+        folder, names, context = (
+            arguments.keep or Path(temporary),
+            arguments.names,
+            multiprocessing.get_context("spawn"),
+        )
         if arguments.device == "cpu":
             results, peers = [on_cpu(name, folder) for name in names], ["ONNX Runtime"]
         else:

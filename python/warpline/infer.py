@@ -112,7 +112,7 @@ class _Handle:
 
 
 class DeviceArray:
-    """An output in the device's memory. It can be an input, and `torch.from_dlpack` and the like take it without a copy."""
+    """An output in the device's memory. Another run, or `torch.from_dlpack`, takes it without a copy."""
 
     __slots__ = ("_device", "_index", "_results", "_tensor")
 
@@ -139,7 +139,9 @@ class DeviceArray:
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CUDA, self._device
 
-    def __dlpack__(self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Any = None) -> Any:
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Any = None
+    ) -> Any:
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("a DeviceArray is shared only where it is: its numpy() makes a copy on the host")
         managed = c_void_p()
@@ -183,7 +185,11 @@ class Engine:
     def _describe(self, name: str, value: Any, tensor: _Tensor) -> Any:
         """Fills in a tensor, and returns what keeps its memory."""
         if hasattr(value, "__dlpack__") and not hasattr(value, "__array_interface__"):
-            capsule = value.__dlpack__(stream=_DEFAULT_STREAM) if value.__dlpack_device__()[0] == _CUDA else value.__dlpack__()
+            capsule = (
+                value.__dlpack__(stream=_DEFAULT_STREAM)
+                if value.__dlpack_device__()[0] == _CUDA
+                else value.__dlpack__()
+            )
             described = c_void_p(_contents(id(capsule), _CAPSULE))
             _check(_library().wlInferFromDLPack(self._handle, byref(tensor), described), f"input `{name}`: ")
             return capsule
@@ -214,7 +220,11 @@ class Engine:
                 kept.append(self._describe(name, value, tensors[index]))
         library = _library()
         results = _Handle(library.wlInferRelease)
-        _check(library.wlInferRun(self._handle, tensors, len(tensors), outputs, len(outputs), byref(results._as_parameter_)))
+        _check(
+            library.wlInferRun(
+                self._handle, tensors, len(tensors), outputs, len(outputs), byref(results._as_parameter_)
+            )
+        )
         arrays = {name: DeviceArray(results, at, outputs[at], self._device) for at, name in enumerate(self.outputs)}
         if on_device or on_device is None and any(tensor.is_on_device for tensor in tensors):
             return arrays

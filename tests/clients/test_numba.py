@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 """A kernel for each thing that Numba asks of the toolkit."""
 
 import math

@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 """Triton's kernels against NumPy."""
 
 import numpy as np

@@ -1,14 +1,12 @@
 //! What other compilers ask of a toolkit: libnvvm, nvJitLink and ptxas, alone and under Numba and Triton.
 
-use std::path::PathBuf;
 use std::process::Command;
 
-use warpline_tests::{Expect, Sandbox, assert_mentions, repository, toolkit};
+use warpline_tests::{Expect, Sandbox, assert_mentions, installed_python, repository, toolkit};
 
 /// Adds to `warpline` the words that run the Python in which `./dev test` installs the clients.
 fn python(warpline: &mut Command) -> &mut Command {
-    let tools = PathBuf::from(std::env::var_os("WARPLINE_TOOLS").expect("./dev test sets WARPLINE_TOOLS"));
-    warpline.args(["run", "--device", "cpu", "--"]).arg(tools.join("clients/bin/python3"));
+    warpline.args(["run", "--device", "cpu", "--"]).arg(installed_python("clients"));
     warpline.env_remove("CUDA_HOME").env_remove("CUDA_PATH")
 }
 

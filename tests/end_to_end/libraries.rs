@@ -70,8 +70,7 @@ fn a_bad_pointer_is_an_error_and_not_a_crash() {
         "#include <cublas_v2.h>\n#include <cstdio>\nint main() { cublasHandle_t h; float one = 1, *p = (float*)256;
         cublasCreate(&h); cublasSgemm(h, CUBLAS_OP_N, CUBLAS_OP_N, 64, 64, 64, &one, p, 64, p, 64, &one, p, 64);
         puts(cudaGetErrorName(cudaDeviceSynchronize())); }";
-    sandbox.nvcc().arg(sandbox.write("bad.cu", source)).args(["-lcublas", "-o", "bad"]).succeeds();
-    assert_eq!(sandbox.on_cpu("./bad", "auto").succeeds(), "cudaErrorIllegalAddress\n");
+    assert_eq!(sandbox.on_cpu(sandbox.write("bad.cu", source), "auto").succeeds(), "cudaErrorIllegalAddress\n");
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod debug;
 mod device;
 mod doctor;
 mod headers;
+mod inference;
 mod instructions;
 mod languages;
 mod libraries;

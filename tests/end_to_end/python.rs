@@ -1,9 +1,8 @@
 //! The Python package: its pytest plugin, its notebook cell and its wheel.
 
-use std::path::PathBuf;
 use std::process::Command;
 
-use warpline_tests::{Expect, Sandbox, repository, toolkit};
+use warpline_tests::{Expect, Sandbox, installed_python, repository, toolkit};
 
 /// It needs the driver as it is imported, which is before any test runs.
 const CONFTEST: &str = "
@@ -47,8 +46,7 @@ int main(int count, char** words) { greet<<<1, 2>>>(); cudaDeviceSynchronize(); 
 
 /// The Python that `./dev test` installs, with the checkout's package.
 fn python(sandbox: &Sandbox) -> Command {
-    let tools = std::env::var_os("WARPLINE_TOOLS").map(PathBuf::from);
-    let mut command = sandbox.command(tools.map_or("python3".into(), |tools| tools.join("lint/bin/python3")));
+    let mut command = sandbox.command(installed_python("lint"));
     command.env("PYTHONPATH", repository("python")).env("WARPLINE_TOOLKIT", toolkit(""));
     command.env("PYTHONDONTWRITEBYTECODE", "1").env("IPYTHONDIR", sandbox.path(".ipython")).env("COLUMNS", "200");
     command

@@ -1,13 +1,12 @@
 //! conda-forge's PyTorch for CUDA on the CPU device. `./dev test --long` installs it.
 
-use std::path::PathBuf;
 use std::process::Command;
 
-use warpline_tests::{Expect, Sandbox, repository, toolkit};
+use warpline_tests::{Expect, Sandbox, installed_python, repository, toolkit};
 
 /// These outlast a sandbox's limit of time.
 fn python(sandbox: &Sandbox) -> Command {
-    let programs = PathBuf::from(std::env::var_os("WARPLINE_TOOLS").expect("./dev sets it")).join("cuda-torch/bin");
+    let programs = installed_python("cuda-torch").with_file_name("");
     let path = std::env::split_paths(&std::env::var_os("PATH").unwrap()).chain([programs.clone()]).collect::<Vec<_>>();
     let mut command = Command::new("timeout");
     command.arg("1800").arg(toolkit("bin/warpline")).args(["run", "--device", "cpu", "--"]);

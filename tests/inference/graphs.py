@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy
-import onnx
-import onnxruntime
-
+import onnx  # type: ignore[import-not-found]
+import onnxruntime  # type: ignore[import-not-found]
 from warpline import infer, toolkit
 
 # The norm of the error, as a part of the result's.
@@ -69,7 +68,7 @@ def reference(model: Path) -> Any:
 def error(found: Any, wanted: Any) -> float:
     assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
     found, wanted = found.astype(float), wanted.astype(float)
-    return float(numpy.linalg.norm(found - wanted) / max(numpy.linalg.norm(wanted), 0.1))
+    return float(numpy.linalg.norm(found - wanted) / max(float(numpy.linalg.norm(wanted)), 0.1))
 
 
 def compare(model: Path, *runs: dict[str, Any], precision: str = "fp32", **options: Any) -> Path:
@@ -84,7 +83,9 @@ def compare(model: Path, *runs: dict[str, Any], precision: str = "fp32", **optio
 
 
 def command(*arguments: Any) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([toolkit() / "bin/warpline", "infer", *arguments], capture_output=True, text=True, check=False)
+    return subprocess.run(
+        [toolkit() / "bin/warpline", "infer", *arguments], capture_output=True, text=True, check=False
+    )
 
 
 def kernels(plan: Path) -> list[str]:

@@ -33,7 +33,9 @@ def transformer(g, head, is_causal):
     x = g.Gather(g.weights(50, width), g.input("tokens", ["batch", "length"], onnx.TensorProto.INT64))
     mask = g.Unsqueeze(g.input("mask", ["batch", "total"]), [1, 2])
     normal = g.LayerNormalization(x, g.weights(width, scale=0.5), g.weights(width, scale=0.1))
-    q, k, v = (g.Transpose(g.Reshape(linear(g, normal, width, width), [0, 0, 2, head]), perm=[0, 2, 1, 3]) for _ in "qkv")
+    q, k, v = (
+        g.Transpose(g.Reshape(linear(g, normal, width, width), [0, 0, 2, head]), perm=[0, 2, 1, 3]) for _ in "qkv"
+    )
     k, v = (g.Concat(g.input(name, ["batch", 2, "past", head]), new, axis=2) for name, new in [("k", k), ("v", v)])
     scores = g.Div(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), math.sqrt(head))
     if is_causal:
@@ -81,9 +83,13 @@ def test_residual_network(precision, tmp_path):
     inner = g.Relu(convolution(g, x, 32, 40, 3, strides=[2, 2]))
     x = g.Relu(g.Add(convolution(g, inner, 40, 72, 1), convolution(g, x, 32, 72, 1, strides=[2, 2])))
     x = g.Clip(convolution(g, x, 72, 72, 3, group=72), 0.0, 6.0)
-    model = g.save(tmp_path, g.Gemm(g.Flatten(g.GlobalAveragePool(x)), g.weights(10, 72), g.weights(10), transB=1), inner)
+    model = g.save(
+        tmp_path, g.Gemm(g.Flatten(g.GlobalAveragePool(x)), g.weights(10, 72), g.weights(10), transB=1), inner
+    )
     runs = [{"x": g.weights(*shape)} for shape in [(1, 3, 1, 1), (2, 3, 32, 32), (3, 3, 45, 20)]]
-    work = kernels(compare(model, *runs, precision=precision, shapes={"x": [(1, 3, 1, 1), (2, 3, 32, 32), (3, 3, 45, 45)]}))
+    work = kernels(
+        compare(model, *runs, precision=precision, shapes={"x": [(1, 3, 1, 1), (2, 3, 32, 32), (3, 3, 45, 45)]})
+    )
     endings = sorted(each.partition(" + ")[2] for each in work if each.startswith("convolution"))
     assert endings == ["bias", "bias + Relu", "bias + Relu", "bias + residual + Relu"]
     assert not any("BatchNormalization" in each for each in work)
@@ -114,7 +120,9 @@ def test_quantised(zero, tmp_path):
         scales = g.random.uniform(5e-4, 1e-3, shape[axis]).astype(numpy.float32)
         return g.DequantizeLinear(g.random.integers(-127, 128, shape, numpy.int8), scales, axis=axis)
 
-    x = g.Relu(g.Conv(quantised(g.input("x", [2, 80, 9, 9])), weights(32, 80, 3, 3, axis=0), g.weights(32), pads=[1] * 4))
+    x = g.Relu(
+        g.Conv(quantised(g.input("x", [2, 80, 9, 9])), weights(32, 80, 3, 3, axis=0), g.weights(32), pads=[1] * 4)
+    )
     rows = quantised(g.Reshape(g.Transpose(x, perm=[0, 2, 3, 1]), [-1, 32]))
     outputs = x, g.Gemm(rows, weights(24, 32, axis=0), g.weights(24), transB=1), g.MatMul(rows, weights(32, 9, axis=1))
     model, inputs = g.save(tmp_path, *outputs), {"x": g.weights(2, 80, 9, 9)}

@@ -9,7 +9,6 @@ import onnx
 import pytest
 import safetensors.numpy
 from graphs import Graph, command
-
 from warpline import infer
 
 
@@ -54,13 +53,20 @@ def test_safetensors_files(plan):
 def test_reports(plan):
     inspected, timed = (json.loads(command(verb, plan, "--json").stdout) for verb in ("inspect", "bench"))
     assert inspected["inputs"][0] == {"name": "rows", "type": "int64", "shapes": [[1], [2], [5]]}
-    assert [(kernel["work"], kernel["node"]) for kernel in inspected["kernels"]] == [("Gather + Add", "n1"), ("Neg", "n2")]
+    assert [(kernel["work"], kernel["node"]) for kernel in inspected["kernels"]] == [
+        ("Gather + Add", "n1"),
+        ("Neg", "n2"),
+    ]
     assert 0 < timed["seconds"]["least"] <= timed["seconds"]["median"] <= timed["seconds"]["p99"]
     assert "Gather + Add (n1)" in command("inspect", plan, "rows.npy", "x.npy").stdout
 
 
 def test_wrong_inputs(plan):
-    for name, array in {"doubles": X.astype(float), "long": numpy.ones((6, 3), "f4"), "far": numpy.array([0, 4])}.items():
+    for name, array in {
+        "doubles": X.astype(float),
+        "long": numpy.ones((6, 3), "f4"),
+        "far": numpy.array([0, 4]),
+    }.items():
         numpy.save(name, array)
     numpy.save("one", X[:1].repeat(3, 0)), numpy.savez("both", x=X), numpy.save("text", ["a"])
     open("short.npy", "wb").write(open("x.npy", "rb").read()[:-1])
@@ -127,7 +133,12 @@ def test_wrong_models_leave_the_old_plan(plan):
     refuses("build", "model.onnx", "-o", "model.onnx", saying=["replace the model"])
 
     open("../secret", "wb").write(bytes(48)), open("short", "wb").write(bytes(8)), os.symlink("../secret", "link")
-    for location, saying in [("../secret", "leaves"), (os.path.abspath("../secret"), "leaves"), ("link", "leaves"), ("short", "8")]:
+    for location, saying in [
+        ("../secret", "leaves"),
+        (os.path.abspath("../secret"), "leaves"),
+        ("link", "leaves"),
+        ("short", "8"),
+    ]:
         model = onnx.load("model.onnx")
         table = model.graph.initializer[0]
         table.data_location = onnx.TensorProto.EXTERNAL

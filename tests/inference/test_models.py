@@ -1,4 +1,4 @@
-"""Real models against ONNX Runtime, across the shapes that their plans take. With RANDOM_WEIGHTS=1 nothing is fetched."""
+"""Real models against ONNX Runtime, across the shapes that their plans take. RANDOM_WEIGHTS=1 fetches nothing."""
 
 import os
 import sys
@@ -11,7 +11,6 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "bench/inference"))
 # PyTorch comes first, since it may bring a newer C++ library.
 from models import SOURCES, Model  # isort: skip
 from graphs import error, kernels, reference
-
 from warpline import infer
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2, "bf16": 8e-2}

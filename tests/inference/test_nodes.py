@@ -9,7 +9,6 @@ import numpy
 import onnx
 import pytest
 from onnx.backend.test.case.node import collect_testcases
-
 from warpline import infer
 
 PAGE = (Path(__file__).parents[2] / "docs/inference.md").read_text()
@@ -24,7 +23,9 @@ DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode
 def is_listed(case):
     graph = case.model.graph
     elements = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
-    elements |= {each.i for node in graph.node for each in node.attribute if (node.op_type, each.name) == ("Cast", "to")}
+    elements |= {
+        each.i for node in graph.node for each in node.attribute if (node.op_type, each.name) == ("Cast", "to")
+    }
     is_standard = all(node.op_type in OPERATORS and not node.domain for node in graph.node)
     return is_standard and elements <= ELEMENTS and case.name not in RANDOM
 

@@ -26,6 +26,12 @@ pub fn toolkit(path: &str) -> PathBuf {
     root.join(path)
 }
 
+/// The Python of one of the environments that `./dev test` installs.
+pub fn installed_python(environment: &str) -> PathBuf {
+    let tools = PathBuf::from(std::env::var_os("WARPLINE_TOOLS").expect("./dev test sets WARPLINE_TOOLS"));
+    tools.join(environment).join("bin/python3")
+}
+
 /// A temporary folder in which commands run, with a code cache of its own.
 pub struct Sandbox(tempfile::TempDir);
 

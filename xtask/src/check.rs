@@ -68,7 +68,11 @@ impl Steps {
         self.on_sources("ruff", command("ruff").arg("check"), &[".py"])?;
         // A folder at a time, since scripts import their neighbours and several folders have a `cases.py`.
         let mut folders = BTreeMap::<_, Vec<_>>::new();
-        sources(&[".py"])?.into_iter().for_each(|file| folders.entry(file.with_file_name("")).or_default().push(file));
+        let is_test =
+            |file: &PathBuf| file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"test_"));
+        for file in sources(&[".py"])?.into_iter().filter(|file| !is_test(file)) {
+            folders.entry(file.with_file_name("")).or_default().push(file);
+        }
         for (folder, files) in folders {
             self.step(&format!("mypy in {}", folder.display()), command("mypy").arg("--strict").args(files));
         }

@@ -27,7 +27,9 @@ pub fn compile_kernels(toolkit: &Path) -> Result<()> {
         shared.extend(files::walk(&root().join(folder))?);
     }
     // Inference's kernels finish their sums as those of products do.
-    shared.extend(["kernels/epilogue.cuh", "interface.api"].map(|file| root().join("crates/libraries/products").join(file)));
+    shared.extend(
+        ["kernels/epilogue.cuh", "interface.api"].map(|file| root().join("crates/libraries/products").join(file)),
+    );
     for folder in folders("libraries")?.into_iter().filter(|folder| folder.join("kernels").exists()) {
         let sources = files::walk(&folder.join("kernels"))?;
         let inputs = [&shared[..], &sources, &[folder.join("interface.api")]].concat();

@@ -54,7 +54,9 @@ impl Choice {
         if inherited? == DeviceChoice::Gpu {
             GpuDriver::open().and_then(|driver| driver.start()).map_err(choice::Error::NoGpu)?;
         }
-        SharedLibrary::open(&crate::toolkit()?.libraries().join(DRIVER), 0).map(drop).map_err(|message| anyhow!(message))
+        SharedLibrary::open(&crate::toolkit()?.libraries().join(DRIVER), 0)
+            .map(drop)
+            .map_err(|message| anyhow!(message))
     }
 }
 

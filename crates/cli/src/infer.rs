@@ -82,7 +82,12 @@ impl Job {
             let given = word.to_str().and_then(|word| word.split_once('=')).filter(|_| !word.exists());
             let path = given.map_or(&**word, |(_, path)| Path::new(path));
             let tensors = read_tensors(path)?;
-            ensure!(given.is_none() || tensors.len() == 1, "{} has {} tensors for one name", path.display(), tensors.len());
+            ensure!(
+                given.is_none() || tensors.len() == 1,
+                "{} has {} tensors for one name",
+                path.display(),
+                tensors.len()
+            );
             for (own, tensor) in tensors {
                 let name = match (given, &names[..]) {
                     (Some((name, _)), _) => name.into(),
@@ -96,7 +101,8 @@ impl Job {
                 ensure!(found[place].replace(tensor).is_none(), "the input {name:?} is given twice");
             }
         }
-        let missing: Vec<_> = names.iter().zip(&found).filter(|(_, tensor)| tensor.is_none()).map(|(name, _)| name).collect();
+        let missing: Vec<_> =
+            names.iter().zip(&found).filter(|(_, tensor)| tensor.is_none()).map(|(name, _)| name).collect();
         ensure!(missing.is_empty(), "these inputs are missing: {missing:?}");
         Ok(found.into_iter().flatten().collect())
     }
@@ -117,7 +123,10 @@ fn on_host(tensors: &[Tensor]) -> Vec<Input<'_>> {
 /// A terminal has one line that changes. A log gets a line now and then.
 fn build(model: &Path, output: &Path, options: &Options) -> Result<()> {
     ensure!(Output::new(output)?.is_file(), "cannot write {}: a plan goes to a file", output.display());
-    ensure!(output.canonicalize().ok().is_none_or(|path| model.canonicalize().ok() != Some(path)), "the plan would replace the model");
+    ensure!(
+        output.canonicalize().ok().is_none_or(|path| model.canonicalize().ok() != Some(path)),
+        "the plan would replace the model"
+    );
     let (start, mut last, is_terminal) = (Instant::now(), Instant::now(), std::io::stderr().is_terminal());
     let plan = Plan::build(model, options, |stage| {
         if is_terminal {
@@ -135,20 +144,32 @@ fn build(model: &Path, output: &Path, options: &Options) -> Result<()> {
 
 fn run_once(job: &Job, output: Option<&Path>) -> Result<()> {
     let (mut engine, inputs) = job.load(false)?;
-    let outputs = engine.run(&on_host(&inputs))?.iter().map(|tensor| tensor.to_host()).collect::<Result<Vec<_>, _>>()?;
+    let outputs =
+        engine.run(&on_host(&inputs))?.iter().map(|tensor| tensor.to_host()).collect::<Result<Vec<_>, _>>()?;
     let named: Vec<_> = engine.plan().outputs().iter().cloned().zip(outputs).collect();
-    let is_file = |path: &Path| ["npy", "safetensors"].iter().any(|ending| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(ending)));
+    let is_file = |path: &Path| {
+        ["npy", "safetensors"].iter().any(|ending| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(ending)))
+    };
     match output {
         Some(path) if is_file(path) => Ok(write_tensors(path, &named)?),
         Some(folder) => named.chunks(1).try_for_each(|one| {
             let is_plain = |letter: char| letter.is_alphanumeric() || "_-.".contains(letter);
-            let escaped = |letter: char| if is_plain(letter) { letter.to_string() } else { format!("%{:02X}", u32::from(letter)) };
+            let escaped = |letter: char| {
+                if is_plain(letter) { letter.to_string() } else { format!("%{:02X}", u32::from(letter)) }
+            };
             Ok(write_tensors(folder.join(one[0].0.chars().map(escaped).collect::<String>() + ".npy"), one)?)
         }),
         None => named.iter().try_for_each(|(name, tensor)| {
             let values = tensor.to_floats();
-            let first: Vec<_> = values.iter().take(6).map(f32::to_string).chain((values.len() > 6).then(|| "...".into())).collect();
-            print(format_args!("{}: {} {:?}  {}", name.escape_debug(), tensor.element(), tensor.shape(), first.join(" ")))
+            let first: Vec<_> =
+                values.iter().take(6).map(f32::to_string).chain((values.len() > 6).then(|| "...".into())).collect();
+            print(format_args!(
+                "{}: {} {:?}  {}",
+                name.escape_debug(),
+                tensor.element(),
+                tensor.shape(),
+                first.join(" ")
+            ))
         }),
     }
 }
@@ -164,7 +185,8 @@ fn bench(report: &Report) -> Result<()> {
         times.push(time()?);
     }
     times.sort_by(f64::total_cmp);
-    let ([least, median, p99], device) = ([0, 50, 99].map(|percent| times[times.len() * percent / 100]), engine.plan().device());
+    let ([least, median, p99], device) =
+        ([0, 50, 99].map(|percent| times[times.len() * percent / 100]), engine.plan().device());
     if report.json {
         let seconds = json!({"first": first, "least": least, "median": median, "p99": p99});
         return print(json!({"version": VERSION, "device": device, "runs": times.len(), "seconds": seconds}));
@@ -178,7 +200,10 @@ fn inspect(report: &Report) -> Result<()> {
     let (mut engine, inputs) = report.job.load(true)?;
     let ((layers, arena), plan) = (engine.inspect(&on_host(&inputs))?, engine.plan());
     if report.json {
-        let inputs = plan.inputs().iter().map(|port| json!({"name": port.name, "type": port.element.name(), "shapes": port.shapes}));
+        let inputs = plan
+            .inputs()
+            .iter()
+            .map(|port| json!({"name": port.name, "type": port.element.name(), "shapes": port.shapes}));
         let layers = layers.iter().map(|layer| {
             json!({"work": layer.work, "node": layer.node, "type": layer.element.name(), "shape": layer.shape, "seconds": layer.seconds})
         });
@@ -192,14 +217,22 @@ fn inspect(report: &Report) -> Result<()> {
         print(format_args!("input {}: {port}, here {:?}", port.name.escape_debug(), tensor.shape()))?;
     }
     let results: Vec<_> = layers.iter().map(|layer| format!("{} {:?}", layer.element, layer.shape)).collect();
-    let (width, total) = (results.iter().map(String::len).max().unwrap_or(0), layers.iter().map(|layer| layer.seconds).sum::<f64>());
+    let (width, total) =
+        (results.iter().map(String::len).max().unwrap_or(0), layers.iter().map(|layer| layer.seconds).sum::<f64>());
     print(format_args!("\n{:>10} {:>6}  {:width$}  Kernel (last node)", "Time (us)", "Share", "Result"))?;
     for (layer, result) in layers.iter().zip(results) {
         let (time, share) = (layer.seconds * 1e6, 100.0 * layer.seconds / total);
-        print(format_args!("{time:10.1} {share:5.1}%  {result:width$}  {} ({})", layer.work, layer.node.escape_debug()))?;
+        print(format_args!(
+            "{time:10.1} {share:5.1}%  {result:width$}  {} ({})",
+            layer.work,
+            layer.node.escape_debug()
+        ))?;
     }
     let (count, megabytes) = (layers.len(), arena as f64 / f64::from(1 << 20));
-    print(format_args!("{:10.1} in {count} kernels, each timed by itself. Activations take {megabytes:.1} MiB.", total * 1e6))
+    print(format_args!(
+        "{:10.1} in {count} kernels, each timed by itself. Activations take {megabytes:.1} MiB.",
+        total * 1e6
+    ))
 }
 
 pub fn run(Arguments { command, device }: Arguments) -> Result<()> {

@@ -13,6 +13,10 @@ use anyhow::Result;
 use crate::device::Device;
 use crate::share::Tenancy;
 
+/// A source gets those of these that it calls.
+const LIBRARIES: &str =
+    "--push-state,--as-needed,-lcublas,-lcublasLt,-lcudnn,-lcufft,-lcurand,-lnccl,-lnvrtc,--pop-state";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -64,8 +68,7 @@ pub fn compile_into(folder: &Path, source: &Path, device: &Device, more_flags: &
     let executable = folder.join(source.file_stem().unwrap_or_default());
     let architecture = format!("-arch=sm_{}", device.architecture()?);
     let flags = ["-O2", &architecture, "-lineinfo", "--extended-lambda", "-lcuda", "-o"].map(OsString::from);
-    crate::cc::compile(
-        more_flags.iter().map(OsString::from).chain(flags).chain([executable.clone().into(), source.into()]).collect(),
-    )?;
+    let rest = [executable.clone().into(), source.into(), "-Xlinker".into(), LIBRARIES.into()];
+    crate::cc::compile(more_flags.iter().map(OsString::from).chain(flags).chain(rest).collect())?;
     Ok(executable)
 }

@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 """PyTorch's features on `cuda` give what they give on `cpu`. Run with `warpline run --device cpu -- pytest`."""
 
 import copy

@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 """The layers that PyTorch gives to cuDNN agree with `cpu`, forwards and backwards."""
 
 import copy

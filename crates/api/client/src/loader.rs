@@ -105,13 +105,15 @@ fn own_folder() -> Option<PathBuf> {
 
 /// The library or executable that holds this code.
 pub fn own_file() -> Option<PathBuf> {
-    // SAFETY: `dladdr` fills the zeroed struct with pointers that last as long as this code is loaded.
-    let file = unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        libc::dladdr(own_file as *const c_void, &raw mut found);
-        text(found.dli_fname)?
+    // SAFETY: `dladdr` fills the zeroed structs with pointers that last as long as this code is loaded.
+    let (file, is_executable) = unsafe {
+        let [mut own, mut executable]: [libc::Dl_info; 2] = std::mem::zeroed();
+        libc::dladdr(own_file as *const c_void, &raw mut own);
+        libc::dladdr(libc::getauxval(libc::AT_ENTRY) as *const c_void, &raw mut executable);
+        (text(own.dli_fname)?, own.dli_fbase == executable.dli_fbase)
     };
-    fs::canonicalize(file).ok()
+    // The loader knows an executable only by its first argument, which may have no folder.
+    if is_executable { std::env::current_exe().ok() } else { fs::canonicalize(file).ok() }
 }
 
 // Every object from `warpline cc` defines `__warpline_lib64`. Rust has no stable way to name a weak symbol.

@@ -47,24 +47,36 @@ fn code(element: Element) -> [u8; 2] {
 pub fn wlInferFromDLPack(engine: wlEngine, tensor: Out<wlTensor>, described: *const c_void) -> Result {
     // SAFETY: the program vouches for its tensor.
     let described = unsafe { described.cast::<Described>().as_ref() }.ok_or("the tensor is null")?;
-    let element = Element::all().find(|&each| (code(each), 1) == (described.element, described.lanes)).ok_or("its type is not supported")?;
+    let element = Element::all()
+        .find(|&each| (code(each), 1) == (described.element, described.lanes))
+        .ok_or("its type is not supported")?;
     let rank = usize::try_from(described.rank).ok().filter(|&rank| rank <= MOST_AXES).ok_or("it has too many axes")?;
     // SAFETY: as above. Null strides are those of rows without gaps.
     let [shape, strides] = [described.shape, described.strides].map(|sizes| unsafe { slice(sizes, rank) });
     let shape = shape.ok_or("its shape is null")?;
     let inner = |axis: usize| shape[axis + 1..].iter().fold(1_i64, |count, &size| count.saturating_mul(size));
-    if !shape.contains(&0) && strides.is_some_and(|strides| (0..rank).any(|axis| shape[axis] > 1 && strides[axis] != inner(axis))) {
+    if !shape.contains(&0)
+        && strides.is_some_and(|strides| (0..rank).any(|axis| shape[axis] > 1 && strides[axis] != inner(axis)))
+    {
         return Err("it is not contiguous, so copy it first".into());
     }
     let own = with_engine(engine, |loaded| Ok(loaded.engine.device()))?;
     let is_on_device = match described.device {
         [HOST | PINNED, _] => false,
-        [CUDA, other] if other != own => return Err(format!("it is on device {other}, and the engine is on {own}").into()),
+        [CUDA, other] if other != own => {
+            return Err(format!("it is on device {other}, and the engine is on {own}").into());
+        }
         [CUDA | MANAGED, _] => true,
         _ => return Err("it is neither in the host's memory nor on a CUDA device".into()),
     };
     let data = described.data.wrapping_byte_add(described.offset as usize);
-    tensor.write(wlTensor { data, isOnDevice: is_on_device.into(), element: number(element), rank: described.rank, shape: padded(shape) });
+    tensor.write(wlTensor {
+        data,
+        isOnDevice: is_on_device.into(),
+        element: number(element),
+        rank: described.rank,
+        shape: padded(shape),
+    });
     Ok(())
 }
 
@@ -85,6 +97,7 @@ pub fn wlInferToDLPack(results: wlResults, index: i32, managed: Out<*mut c_void>
         strides: std::ptr::null(),
         offset: 0,
     };
-    managed.write(Box::into_raw(Box::new(Managed { described, context: std::ptr::null_mut(), deleter, tensor })).cast());
+    managed
+        .write(Box::into_raw(Box::new(Managed { described, context: std::ptr::null_mut(), deleter, tensor })).cast());
     Ok(())
 }

@@ -60,7 +60,8 @@ pub fn wlInferBuild(
         options.shapes.push(shape.parse()?);
     }
     // SAFETY: the program vouches for its function.
-    let report = |stage: &str| progress.into_iter().for_each(|progress| unsafe { progress(c_text(stage).as_ptr(), user) });
+    let report =
+        |stage: &str| progress.into_iter().for_each(|progress| unsafe { progress(c_text(stage).as_ptr(), user) });
     Ok(Plan::build(path(model), &options, report)?.save(path(plan))?)
 }
 
@@ -76,9 +77,19 @@ pub fn wlInferDestroy(engine: wlEngine) -> Result {
     Ok(ENGINES.remove(engine.0).ok_or(NO_ENGINE)?)
 }
 
-pub fn wlInferDescribe(engine: wlEngine, inputs: Option<Out<i32>>, outputs: Option<Out<i32>>, device: Option<Out<i32>>) -> Result {
-    let numbers = with_engine(engine, |Loaded { engine, names }| Ok([names[0].len() as i32, names[1].len() as i32, engine.device()]))?;
-    [inputs, outputs, device].iter().zip(numbers).for_each(|(place, number)| place.iter().for_each(|place| place.write(number)));
+pub fn wlInferDescribe(
+    engine: wlEngine,
+    inputs: Option<Out<i32>>,
+    outputs: Option<Out<i32>>,
+    device: Option<Out<i32>>,
+) -> Result {
+    let numbers = with_engine(engine, |Loaded { engine, names }| {
+        Ok([names[0].len() as i32, names[1].len() as i32, engine.device()])
+    })?;
+    [inputs, outputs, device]
+        .iter()
+        .zip(numbers)
+        .for_each(|(place, number)| place.iter().for_each(|place| place.write(number)));
     Ok(())
 }
 
@@ -86,7 +97,14 @@ pub fn wlInferInput(engine: wlEngine, index: i32, described: Out<wlPort>) -> Res
     with_engine(engine, |Loaded { engine, names }| {
         let (port, name) = (at(engine.plan().inputs(), index)?, at(&names[0], index)?.as_ptr());
         let [least, usual, most] = port.shapes.each_ref().map(|shape| padded(shape));
-        described.write(wlPort { name, element: number(port.element), rank: port.shapes[0].len() as i32, least, usual, most });
+        described.write(wlPort {
+            name,
+            element: number(port.element),
+            rank: port.shapes[0].len() as i32,
+            least,
+            usual,
+            most,
+        });
         Ok(())
     })
 }
@@ -100,7 +118,8 @@ pub fn wlInferOutputName(engine: wlEngine, index: i32, name: Out<*const c_char>)
 /// # Safety
 /// Its elements are where it says, for as long as the result is used.
 unsafe fn borrowed(tensor: &wlTensor) -> Result<std::result::Result<Tensor, DeviceTensor>> {
-    let (element, shape) = (element(tensor.element)?, tensor.shape.get(..tensor.rank as usize).ok_or("its rank is out of range")?);
+    let (element, shape) =
+        (element(tensor.element)?, tensor.shape.get(..tensor.rank as usize).ok_or("its rank is out of range")?);
     // SAFETY: the caller's promise. This also checks the shape, before a slice is made of it.
     let on_device = unsafe { DeviceTensor::from_raw(element, shape, tensor.data as u64) }?;
     // SAFETY: the caller's promise.
@@ -121,10 +140,12 @@ pub fn wlInferRun(
     results: Out<wlResults>,
 ) -> Result {
     // SAFETY: the program vouches for its array and its tensors, and the engine keeps none of them.
-    let inputs = unsafe { slice(inputs, input_count as usize) }.ok_or("the inputs are null")?.iter().enumerate().map(|(at, input)| {
-        // SAFETY: as above.
-        unsafe { borrowed(input) }.map_err(|failure| format!("input number {at}: {}", failure.0))
-    });
+    let inputs = unsafe { slice(inputs, input_count as usize) }.ok_or("the inputs are null")?.iter().enumerate().map(
+        |(at, input)| {
+            // SAFETY: as above.
+            unsafe { borrowed(input) }.map_err(|failure| format!("input number {at}: {}", failure.0))
+        },
+    );
     let inputs = inputs.collect::<std::result::Result<Vec<_>, _>>()?;
     let inputs: Vec<_> = inputs.iter().map(|input| input.as_ref().map_or_else(Input::Device, Input::Host)).collect();
     let (made, device) = with_engine(engine, |Loaded { engine, names }| match names[1].len() {
@@ -132,9 +153,18 @@ pub fn wlInferRun(
         count => Err(format!("the plan has {count} outputs, and there is room for {output_count}").into()),
     })?;
     for (at, tensor) in made.iter().enumerate() {
-        let (data, rank, shape) = (tensor.address() as *mut c_void, tensor.shape().len() as i32, padded(tensor.shape()));
+        let (data, rank, shape) =
+            (tensor.address() as *mut c_void, tensor.shape().len() as i32, padded(tensor.shape()));
         // SAFETY: the program has room for so many.
-        unsafe { outputs.as_ptr().add(at).write(wlTensor { data, isOnDevice: 1, element: number(tensor.element()), rank, shape }) };
+        unsafe {
+            outputs.as_ptr().add(at).write(wlTensor {
+                data,
+                isOnDevice: 1,
+                element: number(tensor.element()),
+                rank,
+                shape,
+            })
+        };
     }
     results.write(wlResults(RESULTS.insert((made, device))));
     Ok(())

@@ -92,8 +92,11 @@ pub fn fortran_modules(blas: &Path) -> String {
 pub fn write_library() {
     println!("cargo::rerun-if-changed=src\ncargo::rerun-if-changed=interface.api");
     let library = own_table(Path::new("."));
-    let exports = exports::generate(&library, &exports::Implementations::find(&library, Path::new("src")));
-    let exports = exports.replace("use warpline_abi::*;", "use crate::types::*;");
+    // A table may hold only the types that a crate shares with its kernels.
+    let exports = library.functions().next().map_or_else(String::new, |_| {
+        exports::generate(&library, &exports::Implementations::find(&library, Path::new("src")))
+            .replace("use warpline_abi::*;", "use crate::types::*;")
+    });
     let lints = "#[allow(non_camel_case_types, non_upper_case_globals, unused, clippy::all, clippy::restriction)]";
     let imports = "pub use warpline_abi::*; use std::ffi::{c_char, c_void};";
     write_output("exports.rs", &format!("{exports}{lints} mod types {{ {imports}\n{} }}", rust::types(&[library])));

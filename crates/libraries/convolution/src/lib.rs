@@ -20,9 +20,6 @@ use warpline_support::{Kernels, Shape};
 
 include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 
-/// It exports no C functions.
-enum Library {}
-
 static KERNELS: Kernels = Kernels::new("convolution.ptx");
 
 /// Where work goes.

@@ -16,7 +16,7 @@ __device__ void call_back(const Visit& visit, void* function) {
 }
 
 // The values of `cufftXtCallbackType`, each with its element and whether it stores.
-#define FOR_EACH_CALLBACK(X)                                                                           \
-    X(0, float2, false)                                                                                \
-    X(1, double2, false) X(2, float, false) X(3, double, false) X(4, float2, true) X(5, double2, true) \
-        X(6, float, true) X(7, double, true)
+#define FOR_EACH_CALLBACK(X) \
+    X(0, float2, false)      \
+    X(1, double2, false)     \
+    X(2, float, false) X(3, double, false) X(4, float2, true) X(5, double2, true) X(6, float, true) X(7, double, true)

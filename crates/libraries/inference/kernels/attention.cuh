@@ -1,7 +1,7 @@
 // Attention in halves or bfloat16, on Tensor Cores, by the method of FlashAttention-2 (Dao, 2023).
 //
-// A block has 64 queries of one head, 16 for each warp. Keys and values pass through shared memory 64 at a time, and the
-// scores never leave registers.
+// A block has 64 queries of one head, 16 for each warp. Keys and values pass through shared memory 64 at a time, and
+// the scores never leave registers.
 #pragma once
 #include <cfloat>
 
@@ -11,10 +11,10 @@
 
 using namespace hopper;
 
-#define MMA(type) \
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type \
+#define MMA(type)                                                              \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
         ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])           \
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
 
 // Adds 16 terms to 16 x 16 sums. A thread has two columns in each half, of rows eight apart.
@@ -36,12 +36,17 @@ INSTRUCTION void attend(const Attention& job) {
     constexpr float to_binary = 1.4426950408889634;
     extern __shared__ __align__(16) char memory[];
     int warp = threadIdx.x / 32, lane = threadIdx.x % 32, blocks = (job.query_count + 63) / 64;
-    int pair = blockIdx.x / blocks, top = blockIdx.x % blocks * 64 + 16 * warp, item = pair / job.heads, head = pair % job.heads;
-    auto start = [&](const Heads& of, int number) { return item * of.strides[0] + head * of.strides[1] + number * of.strides[2]; };
+    int pair = blockIdx.x / blocks, top = blockIdx.x % blocks * 64 + 16 * warp, item = pair / job.heads,
+        head = pair % job.heads;
+    auto start = [&](const Heads& of, int number) {
+        return item * of.strides[0] + head * of.strides[1] + number * of.strides[2];
+    };
     auto line = [&](const Heads& of, int number) { return (short*)of.address + start(of, number); };
     auto query = [&](int half) { return min(top + lane / 4 + 8 * half, job.query_count - 1); };
     // The keys and then the values of each of two stages.
-    auto tile = [&](int first, int which) { return shared_address(memory) + (first / 64 % 2 * 2 + which) * tile_bytes; };
+    auto tile = [&](int first, int which) {
+        return shared_address(memory) + (first / 64 % 2 * 2 + which) * tile_bytes;
+    };
 
     // Keys past the end repeat the last.
     int own_key = threadIdx.x / (width / 8), own_term = threadIdx.x % (width / 8) * 8;
@@ -50,8 +55,9 @@ INSTRUCTION void attend(const Attention& job) {
 #pragma unroll
         for (int at = 0; at < 2 * parts && own_term < job.width; at++) {
             int key = own_key + at / 2 * keys_at_once, stride = (at % 2 ? job.values : job.keys).strides[2];
-            asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(tile(first, at % 2) + key * pitch + 2 * own_term),
-                         "l"(sources[at % 2] + min(first + key, job.key_count - 1) * stride));
+            asm volatile(
+                "cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(tile(first, at % 2) + key * pitch + 2 * own_term),
+                "l"(sources[at % 2] + min(first + key, job.key_count - 1) * stride));
         }
         asm volatile("cp.async.commit_group;");
     };
@@ -73,12 +79,15 @@ INSTRUCTION void attend(const Attention& job) {
     // Takes so many squares of 16 keys.
     auto advance = [&]<int squares>(int first) __attribute__((always_inline)) {
         auto key = [&](int at) { return first + lane % 4 * 2 + (at / 4 * 8 + at % 2); };
-        bool is_whole = squares == 4 && first + 64 <= job.key_count, has_bias = job.bias.address && top < job.query_count;
+        bool is_whole = squares == 4 && first + 64 <= job.key_count,
+             has_bias = job.bias.address && top < job.query_count;
         float scores[8 * squares] = {}, bias[8 * squares] = {};
         if (has_bias && is_whole && job.bias.strides[3] == 1)
             update(bias, [&](float, int at) { return (biases[at / 2 % 2] + key(0))[at / 4 * 8 + at % 2]; });
         else if (has_bias)
-            update(bias, [&](float, int at) { return biases[at / 2 % 2][min(key(at), job.key_count - 1) * job.bias.strides[3]]; });
+            update(bias, [&](float, int at) {
+                return biases[at / 2 % 2][min(key(at), job.key_count - 1) * job.bias.strides[3]];
+            });
         // Once every warp has this stage, none still reads the other.
         asm volatile("cp.async.wait_group 0;" ::: "memory");
         __syncthreads();
@@ -131,10 +140,12 @@ INSTRUCTION void attend(const Attention& job) {
 }
 
 // A file has one width, since a GPU's driver compiles all of a file when it is first used.
-#define ATTENTION_KERNELS(width, resident) \
-    extern "C" __global__ void __launch_bounds__(128, resident) attend_float16(const __grid_constant__ Attention job) { \
-        attend<width, false>(job); \
-    } \
-    extern "C" __global__ void __launch_bounds__(128, resident) attend_bfloat16(const __grid_constant__ Attention job) { \
-        attend<width, true>(job); \
+#define ATTENTION_KERNELS(width, resident)                       \
+    extern "C" __global__ void __launch_bounds__(128, resident)  \
+        attend_float16(const __grid_constant__ Attention job) {  \
+        attend<width, false>(job);                               \
+    }                                                            \
+    extern "C" __global__ void __launch_bounds__(128, resident)  \
+        attend_bfloat16(const __grid_constant__ Attention job) { \
+        attend<width, true>(job);                                \
     }

@@ -1,5 +1,5 @@
-// Layers and attention in floats, for any device. They are written for the CPU's JIT, where threads are a vector's lanes:
-// each load is one number for all the threads, or consecutive numbers, and sums stay in registers.
+// Layers and attention in floats, for any device. They are written for the CPU's JIT, where threads are a vector's
+// lanes: each load is one number for all the threads, or consecutive numbers, and sums stay in registers.
 #include <cfloat>
 
 #include "../../products/kernels/epilogue.cuh"
@@ -16,8 +16,8 @@ struct Pixel {
     }
 };
 
-// A convolution, or with one tap a product. A block has some rows of one panel of columns, whose weights lie term by term.
-// Each row of its threads takes `height` rows at a time.
+// A convolution, or with one tap a product. A block has some rows of one panel of columns, whose weights lie term by
+// term. Each row of its threads takes `height` rows at a time.
 template <int lanes, int height, int width>
 __device__ __forceinline__ void multiply_panel(const Panels& job) {
     constexpr int panel = lanes * width;
@@ -71,7 +71,8 @@ __device__ __forceinline__ void multiply_panel(const Panels& job) {
             float bias = job.bias ? ((const float*)job.bias)[column] : 0;
             auto place = [&](int i) { return (Index(blockIdx.y) * job.m + min(top + i, end - 1)) * job.n + column; };
             update(values, [&](float, int i) { return sums[i][j] * scale + bias; });
-            if (job.residual) update(values, [&](float x, int i) { return x + ((const float*)job.residual)[place(i)]; });
+            if (job.residual)
+                update(values, [&](float x, int i) { return x + ((const float*)job.residual)[place(i)]; });
             activate(values, Activation(job.activation));
 #pragma unroll
             for (int i = 0; i < height; i++) ((float*)job.output)[place(i)] = values[i];
@@ -102,7 +103,8 @@ extern "C" __global__ void attend(const __grid_constant__ Attention job) {
     for (int first = 0; first < job.key_count; first += together) {
         auto key = [&](int j) { return min(first + j, job.key_count - 1); };
         float scores[together] = {}, before = greatest;
-        if (job.bias.address) update(scores, [&](float, int j) { return line(job.bias, query)[key(j) * job.bias.strides[3]]; });
+        if (job.bias.address)
+            update(scores, [&](float, int j) { return line(job.bias, query)[key(j) * job.bias.strides[3]]; });
 #pragma unroll 1
         for (Index at = 0; at < job.width; at++)
             update(scores, [&](float sum, int j) { return fmaf(asked[at], line(job.keys, key(j))[at], sum); });

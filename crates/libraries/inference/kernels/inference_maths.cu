@@ -1,10 +1,10 @@
 // The functions that generated kernels call. Linking keeps those that each one uses.
 #include "../../products/kernels/epilogue.cuh"
 
-#define OF_ONE(name) \
+#define OF_ONE(name)                                                                             \
     extern "C" __device__ __attribute__((used)) float name##_f32(float x) { return name##f(x); } \
     extern "C" __device__ __attribute__((used)) double name##_f64(double x) { return name(x); }
-#define OF_TWO(name) \
+#define OF_TWO(name)                                                                                         \
     extern "C" __device__ __attribute__((used)) float name##_f32(float x, float y) { return name##f(x, y); } \
     extern "C" __device__ __attribute__((used)) double name##_f64(double x, double y) { return name(x, y); }
 

@@ -21,7 +21,10 @@ pub fn place(lives: &[Life]) -> (Vec<u64>, u64) {
         let bytes = life.bytes.next_multiple_of(ALIGNMENT);
         let after = |at: usize| at.checked_sub(1).map_or(0, |before| alive[before].1);
         let gap = |at: usize| alive.get(at).map_or(u64::MAX, |next| next.0 - after(at));
-        let at = (0..=alive.len()).filter(|&at| gap(at) >= bytes).min_by_key(|&at| gap(at)).expect("the last gap is endless");
+        let at = (0..=alive.len())
+            .filter(|&at| gap(at) >= bytes)
+            .min_by_key(|&at| gap(at))
+            .expect("the last gap is endless");
         let start = after(at);
         alive.insert(at, (start, start + bytes, life.steps[1]));
         size = size.max(start + bytes);

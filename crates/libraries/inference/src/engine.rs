@@ -65,6 +65,9 @@ pub struct Layer {
 /// An input's shape, and its bytes if other shapes depend on those.
 type Known = (Vec<i64>, Option<Vec<u8>>);
 
+/// A run's key among the programs, its program, where its tensors lie, and its outputs.
+type Prepared = (Vec<Known>, Arc<Program>, Addresses, Vec<DeviceTensor>);
+
 struct Ready {
     program: Arc<Program>,
     /// The latest first.
@@ -131,8 +134,13 @@ impl Engine {
             let outcome = specialise(&self.plan, self.queue.machine(self.plan.precision), &shapes);
             if let Some(error) = outcome.err().filter(|error| self.awaited(error, &shapes).is_none()) {
                 let ports = self.plan.inputs.iter().zip(shapes).filter(|(port, _)| port.shapes[0] != port.shapes[2]);
-                let free: Vec<_> = ports.take(4).map(|(port, (shape, _))| format!("`{}` {shape:?}", port.name)).collect();
-                ensure!(free.is_empty(), "{error}\nThat is at the inputs' {name} shapes ({}), which can be given.", free.join(", "));
+                let free: Vec<_> =
+                    ports.take(4).map(|(port, (shape, _))| format!("`{}` {shape:?}", port.name)).collect();
+                ensure!(
+                    free.is_empty(),
+                    "{error}\nThat is at the inputs' {name} shapes ({}), which can be given.",
+                    free.join(", ")
+                );
                 return Err(error);
             }
         }
@@ -147,8 +155,18 @@ impl Engine {
     /// Inputs of the usual shapes, for timing: random floats, and ones for the rest.
     pub fn sample_inputs(&self) -> Vec<Tensor> {
         let sample = |port: &crate::Port| {
-            let value = |at: i64| if port.element.is_float() { f64::from((at as u32).wrapping_mul(0x9e37_79b9) as i32) / f64::from(i32::MAX) } else { 1.0 };
-            Tensor::collect(port.element, &port.shapes[1], (0..count(&port.shapes[1])).map(|at| port.element.number(value(at))))
+            let value = |at: i64| {
+                if port.element.is_float() {
+                    f64::from((at as u32).wrapping_mul(0x9e37_79b9) as i32) / f64::from(i32::MAX)
+                } else {
+                    1.0
+                }
+            };
+            Tensor::collect(
+                port.element,
+                &port.shapes[1],
+                (0..count(&port.shapes[1])).map(|at| port.element.number(value(at))),
+            )
         };
         self.plan.inputs.iter().map(sample).collect()
     }
@@ -208,18 +226,25 @@ impl Engine {
             }
             outcome => outcome?,
         };
-        let program = Arc::new(Program::new(graph, &outputs, &self.plan.model, &self.queue, (&mut self.weights, &mut self.chains))?);
+        let program = Arc::new(Program::new(
+            graph,
+            &outputs,
+            &self.plan.model,
+            &self.queue,
+            (&mut self.weights, &mut self.chains),
+        )?);
         if self.programs.len() >= MOST_PROGRAMS {
             let oldest = self.programs.values().map(|ready| ready.last_used).min();
             self.programs.retain(|_, ready| Some(ready.last_used) != oldest);
             self.weights.trim();
         }
-        self.programs.insert(key.clone(), Ready { program: program.clone(), recordings: Vec::new(), last_used: self.runs });
+        self.programs
+            .insert(key.clone(), Ready { program: program.clone(), recordings: Vec::new(), last_used: self.runs });
         Ok((key, program))
     }
 
     /// Finds the program and its memory, and queues the copies of the inputs, which must last until the stream is idle.
-    fn prepare(&mut self, inputs: &[Input<'_>]) -> Result<(Vec<Known>, Arc<Program>, Addresses, Vec<DeviceTensor>)> {
+    fn prepare(&mut self, inputs: &[Input<'_>]) -> Result<Prepared> {
         let ports = &self.plan.inputs;
         ensure!(inputs.len() == ports.len(), "the plan has {} inputs, and {} were given", ports.len(), inputs.len());
         ports.iter().zip(inputs).try_for_each(|(port, input)| port.accept(input.described().0, input.described().1))?;
@@ -230,7 +255,8 @@ impl Engine {
         };
         let room = |input| (staged(input) as u64).next_multiple_of(ALIGNMENT);
         let mut next = Allocation::reserve(&mut self.staging, inputs.iter().map(room).sum())?;
-        let (arena, (owner, outputs)) = (Allocation::reserve(&mut self.arena, program.arena_bytes)?, self.pool.lend(program.output_bytes)?);
+        let (arena, (owner, outputs)) =
+            (Allocation::reserve(&mut self.arena, program.arena_bytes)?, self.pool.lend(program.output_bytes)?);
         let mut at = Addresses { arena, outputs, inputs: Vec::new() };
         for input in inputs {
             at.inputs.push(if let (Input::Device(tensor), 0) = (input, staged(input)) { tensor.address } else { next });
@@ -243,7 +269,12 @@ impl Engine {
             }
             next += room(input);
         }
-        let output = |(element, shape, offset): &(_, Vec<_>, _)| DeviceTensor { element: *element, shape: shape.clone(), address: outputs + offset, owner: Some(owner.clone()) };
+        let output = |(element, shape, offset): &(_, Vec<_>, _)| DeviceTensor {
+            element: *element,
+            shape: shape.clone(),
+            address: outputs + offset,
+            owner: Some(owner.clone()),
+        };
         let results = program.outputs.iter().map(output).collect();
         Ok((key, program, at, results))
     }
@@ -252,11 +283,18 @@ impl Engine {
     pub fn run(&mut self, inputs: &[Input<'_>]) -> Result<Vec<DeviceTensor>> {
         let _current = self.queue.enter()?;
         let outcome = self.prepare(inputs).and_then(|(key, program, at, outputs)| {
-            let (queue, recordings) = (&self.queue, &mut self.programs.get_mut(&key).expect("it is prepared").recordings);
-            let found = recordings.iter().position(|(addresses, _)| *addresses == at).map(|found| Ok(recordings.remove(found).1));
+            let (queue, recordings) =
+                (&self.queue, &mut self.programs.get_mut(&key).expect("it is prepared").recordings);
+            let found = recordings
+                .iter()
+                .position(|(addresses, _)| *addresses == at)
+                .map(|found| Ok(recordings.remove(found).1));
             // SAFETY: the addresses are for this program.
-            let launch = |(number, step): (usize, &Step)| unsafe { step.launch(number, queue, &at, step.choice(queue, &self.plan.tuning)) };
-            let recording = found.unwrap_or_else(|| queue.record(|| program.steps.iter().enumerate().try_for_each(launch)))?;
+            let launch = |(number, step): (usize, &Step)| unsafe {
+                step.launch(number, queue, &at, step.choice(queue, &self.plan.tuning))
+            };
+            let recording =
+                found.unwrap_or_else(|| queue.record(|| program.steps.iter().enumerate().try_for_each(launch)))?;
             queue.play(&recording)?;
             recordings.insert(0, (at, recording));
             recordings.truncate(MOST_RECORDINGS);
@@ -275,7 +313,13 @@ impl Engine {
             // SAFETY: the addresses are for this program.
             let seconds = queue.time(|| unsafe { step.launch(number, queue, &at, step.choice(queue, tuning)) })?;
             let (node, result) = (model.nodes.get(step.origin).map_or("", |node| node.label()), step.result());
-            Ok(Layer { work: step.describe(queue, model), node: node.into(), element: result.stored, shape: result.shape.clone(), seconds })
+            Ok(Layer {
+                work: step.describe(queue, model),
+                node: node.into(),
+                element: result.stored,
+                shape: result.shape.clone(),
+                seconds,
+            })
         };
         let layers = program.steps.iter().enumerate().map(layer).collect::<Result<_>>();
         queue.wait().and(layers).map(|layers| (layers, program.arena_bytes))

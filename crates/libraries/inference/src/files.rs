@@ -30,7 +30,8 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result {
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         ensure!(path.is_file() || !path.exists(), "it is not a file");
         fs::create_dir_all(path.with_file_name(""))?;
-        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(path.with_file_name(""))?;
+        let mut file =
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(path.with_file_name(""))?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(path).map(drop).map_err(|failure| failure.error.into())
@@ -79,7 +80,8 @@ fn from_npy(bytes: &Bytes) -> Result<Tensor> {
 }
 
 fn to_npy(tensor: &Tensor) -> Result<Vec<u8>> {
-    let name = npy_type(tensor.element).ok_or_else(|| error!("an .npy file cannot hold {}, so use .safetensors", tensor.element))?;
+    let name = npy_type(tensor.element)
+        .ok_or_else(|| error!("an .npy file cannot hold {}, so use .safetensors", tensor.element))?;
     let sizes: String = tensor.shape.iter().map(|size| format!("{size},")).collect();
     let header = format!("{:245}\n", format!("{{'descr': '<{name}', 'fortran_order': False, 'shape': ({sizes})}}"));
     Ok([NPY, &[1, 0, header.len() as u8, 0], header.as_bytes(), &tensor.data].concat())
@@ -92,11 +94,16 @@ pub fn read_tensors(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>> {
         if bytes.starts_with(NPY) {
             return Ok(vec![(String::new(), from_npy(&bytes)?)]);
         }
-        ensure!(!bytes.starts_with(b"PK\x03\x04"), "it is a zip file, such as an .npz or a .pt: use .npy or .safetensors");
-        let file = SafeTensors::deserialize(&bytes).map_err(|why| error!("it is not a whole .npy or safetensors file ({why})"))?;
+        ensure!(
+            !bytes.starts_with(b"PK\x03\x04"),
+            "it is a zip file, such as an .npz or a .pt: use .npy or .safetensors"
+        );
+        let file = SafeTensors::deserialize(&bytes)
+            .map_err(|why| error!("it is not a whole .npy or safetensors file ({why})"))?;
         let tensor = |(name, view): (String, TensorView<'_>)| {
             let element = Element::all().find(|&element| safetensors_type(element) == view.dtype());
-            let element = element.ok_or_else(|| error!("the type of `{name}`, {:?}, is not supported", view.dtype()))?;
+            let element =
+                element.ok_or_else(|| error!("the type of `{name}`, {:?}, is not supported", view.dtype()))?;
             let shape: Vec<_> = view.shape().iter().map(|&size| size as i64).collect();
             Ok((name, Tensor::sharing(element, &shape, bytes.slice_ref(view.data()))?))
         };
@@ -109,7 +116,9 @@ pub fn read_tensors(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>> {
 pub fn write_tensors(path: impl AsRef<Path>, tensors: &[(String, Tensor)]) -> Result {
     let path = path.as_ref();
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
-        let [(_, tensor)] = tensors else { bail!("{} can hold one tensor, and there are {}", path.display(), tensors.len()) };
+        let [(_, tensor)] = tensors else {
+            bail!("{} can hold one tensor, and there are {}", path.display(), tensors.len())
+        };
         return replace(path, &to_npy(tensor)?);
     }
     let views = tensors.iter().map(|(name, tensor)| {

@@ -11,7 +11,8 @@ use crate::{Options, Plan, Precision, Result, generate, schedule};
 /// Takes a plan as far towards running as it can go without a device, for the CPU and for a GPU.
 fn compile(plan: &Plan) -> Result {
     for is_gpu in [false, true] {
-        let machine = Machine { half: plan.precision.half().filter(|_| is_gpu), has_tensor_cores: is_gpu, is_gpu, panel: 64 };
+        let machine =
+            Machine { half: plan.precision.half().filter(|_| is_gpu), has_tensor_cores: is_gpu, is_gpu, panel: 64 };
         let shapes: Vec<_> = plan.inputs.iter().map(|port| (port.shapes[1].clone(), None)).collect();
         let (mut graph, mut outputs) = specialise(plan, machine, &shapes)?;
         outputs.retain(|&output| graph[output].count() > 0);

@@ -46,6 +46,3 @@ pub use plan::Plan;
 pub use tensor::{MOST_AXES, MOST_ELEMENTS, Tensor};
 
 include!(concat!(env!("OUT_DIR"), "/exports.rs"));
-
-/// It exports no C functions.
-enum Library {}

@@ -62,7 +62,8 @@ pub struct ShapeRange {
 }
 
 fn is_ordered([least, usual, most]: &[Vec<i64>; 3]) -> bool {
-    [least.len(), most.len()] == [usual.len(); 2] && (0..usual.len()).all(|at| (least[at]..=most[at]).contains(&usual[at]))
+    [least.len(), most.len()] == [usual.len(); 2]
+        && (0..usual.len()).all(|at| (least[at]..=most[at]).contains(&usual[at]))
 }
 
 impl FromStr for ShapeRange {
@@ -71,7 +72,8 @@ impl FromStr for ShapeRange {
     fn from_str(text: &str) -> Result<Self> {
         let complaint = || error!("`{text}` is not like batch=1:8:32 or tokens=1x1:8x128:32x512");
         let (name, shapes) = text.rsplit_once('=').ok_or_else(complaint)?;
-        let shape = |text: &str| text.split(['x', 'X']).map(|size| size.trim().parse().ok()).collect::<Option<Vec<i64>>>();
+        let shape =
+            |text: &str| text.split(['x', 'X']).map(|size| size.trim().parse().ok()).collect::<Option<Vec<i64>>>();
         let shapes: Vec<_> = shapes.split(':').map(shape).collect::<Option<_>>().ok_or_else(complaint)?;
         shapes.iter().try_for_each(|shape| check_shape(shape))?;
         let shapes = if shapes.len() == 1 { vec![shapes[0].clone(); 3] } else { shapes };
@@ -121,7 +123,11 @@ impl Port {
 
     pub(crate) fn accept(&self, element: Element, shape: &[i64]) -> Result {
         let fits = is_ordered(&[self.shapes[0].clone(), shape.to_vec(), self.shapes[2].clone()]);
-        ensure!(element == self.element && fits, "input `{}` is {element} {shape:?}, but the plan takes {self}", self.name);
+        ensure!(
+            element == self.element && fits,
+            "input `{}` is {element} {shape:?}, but the plan takes {self}",
+            self.name
+        );
         Ok(())
     }
 }
@@ -140,13 +146,21 @@ impl fmt::Display for Port {
 
 /// The inputs of a plan for a model. A range for an input is also one for the dimensions that it names.
 pub(crate) fn ports(model: &Model, ranges: &[ShapeRange]) -> Result<Vec<Port>> {
-    let described = model.inputs.iter().map(|input| Ok((&input.name, input.described()?))).collect::<Result<Vec<_>>>()?;
-    let names = || described.iter().flat_map(|(_, (_, axes))| *axes).map(|axis| axis.name.as_str()).filter(|name| !name.is_empty());
+    let described =
+        model.inputs.iter().map(|input| Ok((&input.name, input.described()?))).collect::<Result<Vec<_>>>()?;
+    let names = || {
+        described.iter().flat_map(|(_, (_, axes))| *axes).map(|axis| axis.name.as_str()).filter(|name| !name.is_empty())
+    };
     let (mut by_name, mut by_axis) = (FxHashMap::default(), FxHashMap::default());
     for ShapeRange { name, shapes } in ranges {
         let sizes = |axis: usize| shapes.each_ref().map(|shape| shape[axis]);
         if let Some((_, (_, axes))) = described.iter().find(|(input, _)| *input == name) {
-            ensure!(axes.len() == shapes[0].len(), "input `{name}` has {} axes, and its range has {}", axes.len(), shapes[0].len());
+            ensure!(
+                axes.len() == shapes[0].len(),
+                "input `{name}` has {} axes, and its range has {}",
+                axes.len(),
+                shapes[0].len()
+            );
             for (at, axis) in axes.iter().enumerate() {
                 let size = axis.size.filter(|&size| size >= 0 && sizes(at) != [size; 3]);
                 size.map_or(Ok(()), |size| Err(error!("the model fixes axis {at} of input `{name}` at {size}")))?;
@@ -157,7 +171,8 @@ pub(crate) fn ports(model: &Model, ranges: &[ShapeRange]) -> Result<Vec<Port>> {
             ensure!(shapes[0].len() == 1, "`{name}` is a dimension, so its range has single sizes");
             by_name.insert(name, sizes(0));
         } else {
-            let known: std::collections::BTreeSet<_> = described.iter().map(|(name, _)| name.as_str()).chain(names()).collect();
+            let known: std::collections::BTreeSet<_> =
+                described.iter().map(|(name, _)| name.as_str()).chain(names()).collect();
             bail!("the model has no input or dimension `{name}`, only {}", Vec::from_iter(known).join(", "));
         }
     }

@@ -80,10 +80,16 @@ impl Plan {
     }
 
     /// All of a build that needs no device.
-    pub(crate) fn untuned(bytes: Bytes, mut files: Files, options: &Options, progress: &mut dyn FnMut(&str)) -> Result<Self> {
+    pub(crate) fn untuned(
+        bytes: Bytes,
+        mut files: Files,
+        options: &Options,
+        progress: &mut dyn FnMut(&str),
+    ) -> Result<Self> {
         ensure!(!bytes.starts_with(MAGIC), "it is a plan already");
         ensure!(!bytes.starts_with(b"version https://git-lfs"), "it is a pointer of Git LFS, and not the model itself");
-        let message = messages::Model::decode(bytes).map_err(|why| error!("it is not an ONNX model, or is cut short ({why})"))?;
+        let message =
+            messages::Model::decode(bytes).map_err(|why| error!("it is not an ONNX model, or is cut short ({why})"))?;
         let mut model = Model::from_message(message, &mut files, false)?;
         drop(files);
         let inputs = options::ports(&model, &options.shapes)?;
@@ -106,7 +112,8 @@ impl Plan {
         ensure!(bytes.starts_with(MAGIC), "it is not a plan: `warpline infer build` makes one from an ONNX model");
         ensure!(bytes.len() >= HEADER, "the plan is cut short, within its header");
         bytes.advance(MAGIC.len());
-        let (version, checksum, length, found) = (bytes.get_u32_le(), bytes.get_u32_le(), bytes.get_u64_le(), bytes.len() as u64);
+        let (version, checksum, length, found) =
+            (bytes.get_u32_le(), bytes.get_u32_le(), bytes.get_u64_le(), bytes.len() as u64);
         ensure!(version == VERSION, "the plan has version {version}, and this release of Warpline reads {VERSION}");
         ensure!(found >= length, "the plan is cut short: it has {found} bytes of {length}");
         ensure!(found == length && crc32fast::hash(&bytes) == checksum, "the plan is damaged: its checksum is wrong");
@@ -126,7 +133,11 @@ impl Plan {
 
     /// The bytes of its file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let shapes = self.inputs.iter().map(|port| port.shapes.clone()).map(|[least, usual, most]| Shapes { least, usual, most });
+        let shapes = self.inputs.iter().map(|port| port.shapes.clone()).map(|[least, usual, most]| Shapes {
+            least,
+            usual,
+            most,
+        });
         let (model, precision, tuning) = (self.model.to_message(), self.precision.to_string(), self.tuning.clone());
         let contents = Contents { model, precision, shapes: shapes.collect(), tuning };
         let mut bytes = Vec::with_capacity(HEADER + contents.encoded_len());

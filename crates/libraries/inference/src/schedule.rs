@@ -105,9 +105,16 @@ pub fn choose_stored(graph: &Graph, outputs: &[Value]) -> Vec<bool> {
                 let keeps_path = match &node.op {
                     Op::View(map, None) => {
                         let repeats_rows = source.shape.len() == node.shape.len()
-                            && source.shape.iter().zip(&node.shape).all(|(&inner, &outer)| inner == 1 || inner == outer)
+                            && source
+                                .shape
+                                .iter()
+                                .zip(&node.shape)
+                                .all(|(&inner, &outer)| inner == 1 || inner == outer)
                             && *map == Index::variables(&source.shape);
-                        is_aligned && graph.facts[input].is_statistic && repeats_rows && kernel.accepts_rows(node, source)
+                        is_aligned
+                            && graph.facts[input].is_statistic
+                            && repeats_rows
+                            && kernel.accepts_rows(node, source)
                     }
                     Op::Reduce(_) => kernel.accepts_rows(source, node),
                     Op::Take(_) => place > 0,
@@ -142,7 +149,10 @@ pub fn chain(graph: &Graph, is_stored: &[bool], result: Value) -> (Chain, Vec<Va
             operands.push(value);
             Node { op: Op::Input(operands.len() - 1), inputs: Vec::new(), ..node.clone() }
         }
-        node => Node { inputs: node.inputs.iter().map(|&input| members.partition_point(|&x| x < input)).collect(), ..node.clone() },
+        node => Node {
+            inputs: node.inputs.iter().map(|&input| members.partition_point(|&x| x < input)).collect(),
+            ..node.clone()
+        },
     };
     (Chain(members.iter().map(own).collect()), operands, members)
 }

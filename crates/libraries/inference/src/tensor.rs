@@ -121,7 +121,9 @@ impl Tensor {
                 let data: Vec<_> = halves.into_iter().map(f16::to_le_bytes).collect();
                 Self { element, shape: self.shape.clone(), data: data.into_flattened().into() }
             }
-            (from, _) => Self::collect(element, &self.shape, self.numbers().map(|number| element.convert(number, from))),
+            (from, _) => {
+                Self::collect(element, &self.shape, self.numbers().map(|number| element.convert(number, from)))
+            }
         }
     }
 

@@ -66,8 +66,8 @@ __device__ inline float gelu(float x) {
     return x * (x < 0 ? tail : 1 - tail);
 }
 
-// Either of those to within 2.5e-5 and the last of tanh's 11 bits, which is enough for a result of 16 bits. The series for
-// the error function is our own minimax fit.
+// Either of those to within 2.5e-5 and the last of tanh's 11 bits, which is enough for a result of 16 bits. The series
+// for the error function is our own minimax fit.
 template <bool is_by_tanh>
 __device__ inline float rough_gelu(float x) {
     float square = is_by_tanh ? x * x : fminf(x * x, 36), half = x / 2;
@@ -88,7 +88,8 @@ template <bool is_rough = false, int count>
 __device__ __forceinline__ void activate(float (&values)[count], Activation activation) {
     if (activation == IDENTITY) return;
     if (activation == RELU) return update(values, [](float x, int) { return x < 0 ? 0 : x; });
-    if (activation == GELU) return update(values, [](float x, int) { return is_rough ? rough_gelu<false>(x) : gelu(x); });
+    if (activation == GELU)
+        return update(values, [](float x, int) { return is_rough ? rough_gelu<false>(x) : gelu(x); });
     update(values, [](float x, int) { return is_rough ? rough_gelu<true>(x) : gelu_by_tanh(x); });
 }
 

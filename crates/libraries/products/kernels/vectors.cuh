@@ -61,9 +61,7 @@ __device__ void along(const Product& product) {
     float sum = 0;
     pipelined(
         threadIdx.x, runs, blockDim.x,
-        [&](int at) {
-            return Loaded<Run<T>, Run<T>>{{__ldcs((const uint4*)column + at)}, {((const uint4*)x)[at]}};
-        },
+        [&](int at) { return Loaded<Run<T>, Run<T>>{{__ldcs((const uint4*)column + at)}, {((const uint4*)x)[at]}}; },
         [&](const auto& loaded) {
 #pragma unroll
             for (int at = 0; at < length; at++) sum += loaded.matrix[at] * loaded.vector[at];

@@ -30,9 +30,6 @@ use warpline_support::Target;
 
 include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 
-/// It exports no C functions.
-enum Library {}
-
 /// The kernels count rows, columns, terms and tiles in 32 bits, with room to round up.
 const LARGEST: i64 = 1 << 30;
 /// The most matrices of a batch that goes along a grid's y.

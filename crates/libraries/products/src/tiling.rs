@@ -35,7 +35,16 @@ macro_rules! tiles {
     };
 }
 
-static TILES: [Tile; 8] = tiles![(64, 64, 3), (64, 96, 2), (64, 128, 2), (128, 64, 2), (128, 128, 1), (128, 144, 1), (128, 192, 1), (128, 256, 1)];
+static TILES: [Tile; 8] = tiles![
+    (64, 64, 3),
+    (64, 96, 2),
+    (64, 128, 2),
+    (128, 64, 2),
+    (128, 128, 1),
+    (128, 144, 1),
+    (128, 192, 1),
+    (128, 256, 1)
+];
 
 /// One way to run a product on Tensor Cores. Any is right for any product.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,7 +136,8 @@ impl Tiling {
         // Arithmetic or shared memory bounds a step, and the cache slows it as more blocks load at once.
         let loading = busy * 0.36 * (rows + columns * if self.sharers > 1 { 0.96 } else { 1.0 });
         let step = (rows * columns / 32.0).max(2.26 * (rows + columns)) + loading + 51.0 * (resident - 1.0);
-        let finishing = (420.0 + 0.33 * rows * columns + 20.0 * (columns - 192.0).max(0.0)) * (1.0 + 0.45 * (rounds - 1.0) / together);
+        let finishing = (420.0 + 0.33 * rows * columns + 20.0 * (columns - 192.0).max(0.0))
+            * (1.0 + 0.45 * (rounds - 1.0) / together);
         let meeting = match (self.sharers, self.splits) {
             (1, 1) => 0.0,
             (_, 1) => 1700.0,

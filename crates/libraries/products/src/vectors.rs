@@ -55,5 +55,13 @@ pub unsafe fn launch(product: Product, target: Target, stream: CUstream) -> Resu
     // The few blocks that go across would crowd the multiprocessors that are free first.
     let hopper = Hopper { cluster: 1, starts_early: target.architecture == 90 && is_along(&product) };
     // SAFETY: the caller's promise, and this is the kernel's parameter.
-    unsafe { KERNELS[usize::from(hopper.starts_early)].launch_with(&format!("{way}_{element}"), shape, hopper, stream, arguments![product]) }
+    unsafe {
+        KERNELS[usize::from(hopper.starts_early)].launch_with(
+            &format!("{way}_{element}"),
+            shape,
+            hopper,
+            stream,
+            arguments![product],
+        )
+    }
 }

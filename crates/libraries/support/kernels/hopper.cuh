@@ -180,7 +180,7 @@ INSTRUCTION void pin(float (&sums)[count]) {
                  : [a] "l"(a), [b] "l"(b), [adds] "r"(adds), [across_a] "n"(a_is_across), [across_b] "n"(b_is_across))
 #define MULTIPLY(n)                                                                                              \
     template <cudaDataType element, int a_is_across, int b_is_across>                                            \
-    INSTRUCTION void multiply(float (&sums)[n / 2], unsigned long long a, unsigned long long b, int adds) { \
+    INSTRUCTION void multiply(float (&sums)[n / 2], unsigned long long a, unsigned long long b, int adds) {      \
         if constexpr (element == CUDA_R_16BF) WGMMA(n, "k16.f32.bf16.bf16", ", 1, 1, %[across_a], %[across_b]"); \
         if constexpr (element == CUDA_R_16F) WGMMA(n, "k16.f32.f16.f16", ", 1, 1, %[across_a], %[across_b]");    \
         if constexpr (element == CUDA_R_8I) WGMMA(n, "k32.s32.s8.s8", "");                                       \

@@ -62,7 +62,8 @@ fn data_type(element: Element) -> cudaDataType {
 
 /// The tuned kernels count bytes in pairs, and want strides even where there is only one place.
 fn as_factor<const N: usize>(operand: &Operand) -> ([i32; N], [i64; N]) {
-    let (mut sizes, mut strides): ([_; N], [_; N]) = (std::array::from_fn(|at| operand.shape[at]), std::array::from_fn(|at| operand.strides[at]));
+    let (mut sizes, mut strides): ([_; N], [_; N]) =
+        (std::array::from_fn(|at| operand.shape[at]), std::array::from_fn(|at| operand.strides[at]));
     if operand.stored == Element::I8 {
         sizes[N - 1] /= 2;
         strides[..N - 1].iter_mut().for_each(|stride| *stride /= 2);
@@ -79,7 +80,8 @@ impl Job<'_> {
     }
 
     pub fn is_portable(&self) -> bool {
-        self.operands[A as usize].stored == Element::F32 && (!self.target.is_gpu || self.layer.windows.is_some() || self.has(Scales))
+        self.operands[A as usize].stored == Element::F32
+            && (!self.target.is_gpu || self.layer.windows.is_some() || self.has(Scales))
     }
 
     fn activation(&self) -> products::Activation {
@@ -94,7 +96,9 @@ impl Job<'_> {
     /// The matrices, and the rows and terms of each.
     fn sizes(&self) -> [i64; 3] {
         match (&self.operands[A as usize].shape[..], self.layer.windows) {
-            (&[images, _, _, channels], Some([down, across])) => [1, images * down.output * across.output, channels * down.taps * across.taps],
+            (&[images, _, _, channels], Some([down, across])) => {
+                [1, images * down.output * across.output, channels * down.taps * across.taps]
+            }
             (shape, _) => [shape[0], shape[1], shape[2]],
         }
     }
@@ -125,7 +129,17 @@ impl Job<'_> {
         let (element, (d, epilogue)) = (data_type(self.operands[A as usize].stored), self.ending(addresses, m.into()));
         let a = Matrix { address: addresses[A as usize], strides: [a[1], a[2], a[0]], element };
         let b = Matrix { address: addresses[B as usize], strides: [b[2], b[1], b[0]], element };
-        Product { a, b, d, epilogue, m, n: self.layer.columns as i32, k, batch, b_is_fixed: self.operands[B as usize].is_fixed().into() }
+        Product {
+            a,
+            b,
+            d,
+            epilogue,
+            m,
+            n: self.layer.columns as i32,
+            k,
+            batch,
+            b_is_fixed: self.operands[B as usize].is_fixed().into(),
+        }
     }
 
     fn convolution(&self, addresses: &[u64], windows: [Window; 2]) -> Convolution {
@@ -134,9 +148,11 @@ impl Job<'_> {
             Images { address: addresses[factor as usize], sizes, strides }
         });
         filters.sizes[0] = self.layer.columns as i32;
-        filters.strides[0] = if filters.strides[0] == 0 { count(&filters.sizes.map(i64::from)[1..]) } else { filters.strides[0] };
+        filters.strides[0] =
+            if filters.strides[0] == 0 { count(&filters.sizes.map(i64::from)[1..]) } else { filters.strides[0] };
         let (d, epilogue) = self.ending(addresses, windows[0].output * windows[1].output);
-        let (element, filters_are_fixed) = (data_type(self.operands[A as usize].stored), self.operands[B as usize].is_fixed());
+        let (element, filters_are_fixed) =
+            (data_type(self.operands[A as usize].stored), self.operands[B as usize].is_fixed());
         Convolution { element, input, filters, window: self.window(windows), d, epilogue, filters_are_fixed }
     }
 
@@ -156,13 +172,20 @@ impl Job<'_> {
     pub fn describe(&self) -> String {
         let ([matrices, rows, terms], columns) = (self.sizes(), self.layer.columns);
         let mut text = match self.layer.windows {
-            Some([down, across]) => format!("convolution {}x{}/{} of {rows}x{columns}x{terms}", down.taps, across.taps, across.stride),
+            Some([down, across]) => {
+                format!("convolution {}x{}/{} of {rows}x{columns}x{terms}", down.taps, across.taps, across.stride)
+            }
             None if matrices > 1 => format!("{matrices} products of {rows}x{columns}x{terms}"),
             None => format!("product of {rows}x{columns}x{terms}"),
         };
-        let parts = [(Scales, "scales"), (Bias, "bias"), (Residual, "residual")].into_iter().filter(|&(part, _)| self.has(part));
+        let parts = [(Scales, "scales"), (Bias, "bias"), (Residual, "residual")]
+            .into_iter()
+            .filter(|&(part, _)| self.has(part));
         write!(text, " {}", self.operands[A as usize].stored).expect("a string takes any text");
-        parts.map(|(_, name)| name.into()).chain(self.layer.activation.map(|it| format!("{it:?}"))).fold(text, |text, part| text + " + " + &part)
+        parts
+            .map(|(_, name)| name.into())
+            .chain(self.layer.activation.map(|it| format!("{it:?}")))
+            .fold(text, |text, part| text + " + " + &part)
     }
 
     pub fn tilings(&self) -> Vec<Tiling> {
@@ -179,20 +202,30 @@ impl Job<'_> {
         match self.is_portable() {
             true if self.target.is_gpu => Vec::new(),
             true => [4, 16, 64].into_iter().filter(|&each| each == 4 || each / 4 < tiles).collect(),
-            false => std::iter::once(0).chain(self.tilings().into_iter().map(|tiling| 1 + tiling.number() as u32)).collect(),
+            false => {
+                std::iter::once(0).chain(self.tilings().into_iter().map(|tiling| 1 + tiling.number() as u32)).collect()
+            }
         }
     }
 
     fn panels(&self, addresses: &[u64], choice: u32) -> (Panels, Shape) {
-        let (a, [matrices, rows, terms], form) = (&self.operands[A as usize], self.sizes(), Portable::for_target(self.target));
+        let (a, [matrices, rows, terms], form) =
+            (&self.operands[A as usize], self.sizes(), Portable::for_target(self.target));
         let whole = |output| Window { taps: 1, stride: 1, dilation: 1, padding: [0; 2], output };
         let (window, shape, strides) = match self.layer.windows {
             Some(windows) => (self.window(windows), &a.shape[1..], [a.strides[0], a.strides[1], a.strides[2]]),
             None => (self.window([whole(1), whole(rows)]), &[1, rows, terms][..], [0, 0, a.strides[1]]),
         };
-        let (tiles, panels) = ((rows as u64).div_ceil(HEIGHT as u64), (self.layer.columns as u64).div_ceil(form.columns() as u64));
+        let (tiles, panels) =
+            ((rows as u64).div_ceil(HEIGHT as u64), (self.layer.columns as u64).div_ceil(form.columns() as u64));
         let warps = if self.target.is_gpu { 4 } else { 1 };
-        let blocks = tiles.div_ceil(if self.target.is_gpu { warps } else if choice == 0 { 16 } else { choice.into() });
+        let blocks = tiles.div_ceil(if self.target.is_gpu {
+            warps
+        } else if choice == 0 {
+            16
+        } else {
+            choice.into()
+        });
         let job = Panels {
             input: addresses[A as usize],
             weights: addresses[B as usize],
@@ -231,7 +264,11 @@ impl Job<'_> {
             } else if let Some(windows) = self.layer.windows {
                 self.convolution(addresses, windows).launch(addresses[EXTRA], tiling, self.target, queue.stream)?;
             } else {
-                ensure!(self.product(addresses).launch_as(tiling, self.target, queue.stream)?, "no kernel suits the {}", self.describe());
+                ensure!(
+                    self.product(addresses).launch_as(tiling, self.target, queue.stream)?,
+                    "no kernel suits the {}",
+                    self.describe()
+                );
             }
         }
         Ok(())

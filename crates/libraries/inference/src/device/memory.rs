@@ -23,7 +23,8 @@ pub struct Allocation {
 
 impl Allocation {
     pub fn new(bytes: u64) -> Result<Self> {
-        let buffer = Buffer::new(bytes as usize).map_err(|error| crate::Error::from(error).within(format_args!("cannot allocate {bytes} bytes")))?;
+        let buffer = Buffer::new(bytes as usize)
+            .map_err(|error| crate::Error::from(error).within(format_args!("cannot allocate {bytes} bytes")))?;
         Ok(Self { buffer: ManuallyDrop::new(buffer), context: current_context()?, bytes })
     }
 
@@ -141,7 +142,11 @@ impl DeviceTensor {
         let owner = self.owner.as_ref().and_then(|loan| loan.0.as_ref()).map(|memory| Ok(memory.context));
         // SAFETY: the attribute is a context, and both sides have the size.
         unsafe {
-            let of_address = || output(|context: *mut CUcontext| sys::cuPointerGetAttribute(context.cast(), CU_POINTER_ATTRIBUTE_CONTEXT, self.address));
+            let of_address = || {
+                output(|context: *mut CUcontext| {
+                    sys::cuPointerGetAttribute(context.cast(), CU_POINTER_ATTRIBUTE_CONTEXT, self.address)
+                })
+            };
             let _current = Current::new(owner.unwrap_or_else(of_address)?)?;
             Ok(sys::cuMemcpyDtoH(to.as_mut_ptr().cast(), self.address, to.len(), CUstream(0))?)
         }

@@ -101,7 +101,9 @@ impl Queue {
             sys::cuStreamBeginCapture(self.stream, CU_STREAM_CAPTURE_MODE_RELAXED)?;
             let outcome = work();
             let graph = output(|graph| sys::cuStreamEndCapture(self.stream, graph));
-            let ready = graph.and_then(|graph| output(|ready| sys::cuGraphInstantiateWithFlags(ready, graph, 0))).map(Recording);
+            let ready = graph
+                .and_then(|graph| output(|ready| sys::cuGraphInstantiateWithFlags(ready, graph, 0)))
+                .map(Recording);
             graph.and_then(|graph| sys::cuGraphDestroy(graph)).ok();
             outcome.and(ready.map_err(Into::into))
         }
@@ -131,7 +133,8 @@ impl Queue {
             });
             let between = |pair: &[CUevent]| output(|time| sys::cuEventElapsedTime(time, pair[0], pair[1]));
             let times = outcome.and_then(|()| sys::cuStreamSynchronize(self.stream));
-            let times = times.and_then(|()| events.windows(2).map(between).collect::<std::result::Result<Vec<f32>, _>>());
+            let times =
+                times.and_then(|()| events.windows(2).map(between).collect::<std::result::Result<Vec<f32>, _>>());
             events.into_iter().try_for_each(|event| sys::cuEventDestroy(event))?;
             Ok(f64::from(times?.into_iter().fold(f32::MAX, f32::min)) / 1e3 / f64::from(repeats))
         }

@@ -48,7 +48,10 @@ enum Work {
     /// With the origin of each of its nodes that does more than read memory or rearrange.
     Chain(Arc<Kernel>, Vec<Option<usize>>),
     Layer(Layer),
-    Attention { scale: f64, masked_is_zero: bool },
+    Attention {
+        scale: f64,
+        masked_is_zero: bool,
+    },
 }
 
 /// One kernel. Its result follows its other operands.
@@ -111,7 +114,9 @@ impl Builder<'_> {
         let place = match (&base.op, self.places.get(&strided.base)) {
             _ if value == ABSENT => Place::Nowhere,
             (&Op::Input(number), _) => Place::Input(number),
-            (Op::Constant(_), _) => Place::Fixed(self.weights.get(self.graph, strided.base, Form::Rows(base.stored), 0)?),
+            (Op::Constant(_), _) => {
+                Place::Fixed(self.weights.get(self.graph, strided.base, Form::Rows(base.stored), 0)?)
+            }
             (_, Some(place)) => place.clone(),
             (_, None) => self.room((base.count() as usize * base.stored.bytes()) as u64),
         };
@@ -138,11 +143,16 @@ impl Builder<'_> {
             Ok::<_, crate::Error>(operand)
         };
         let (scales, bias, a, shape) = (vector(Scales)?, vector(Bias)?, self.operand(input(A))?, graph.shape(input(B)));
-        let b = if graph.is_weights(input(B)) { Operand::new(Place::Nowhere, a.stored, &shape) } else { self.operand(input(B))? };
+        let b = if graph.is_weights(input(B)) {
+            Operand::new(Place::Nowhere, a.stored, &shape)
+        } else {
+            self.operand(input(B))?
+        };
         let mut operands = vec![a, b, scales, bias, self.operand(input(Residual))?, self.operand(value)?];
         let is_portable = Job { layer, operands: &operands, target }.is_portable();
         if graph.is_weights(input(B)) {
-            let [columns, terms] = if layer.windows.is_some() { [shape[0], count(&shape[1..])] } else { [shape[1], shape[2]] };
+            let [columns, terms] =
+                if layer.windows.is_some() { [shape[0], count(&shape[1..])] } else { [shape[1], shape[2]] };
             let panels = Form::Panels { columns, terms, width: Portable::for_target(target).columns() };
             let form = if is_portable { panels } else { Form::Rows(operands[0].stored) };
             operands[B as usize].place = Place::Fixed(self.weights.get(graph, input(B), form, terms)?);
@@ -158,12 +168,27 @@ impl Builder<'_> {
     fn step(&mut self, value: Value, is_stored: &[bool], chains: &mut Chains) -> Result<Step> {
         let (graph, origin) = (self.graph, self.graph.facts[value].origin);
         let (work, inputs) = match &graph[value].op {
-            Op::Layer(layer) => return Ok(Step { work: Work::Layer(layer.clone()), operands: self.layer(layer, value)?, result: 5, origin }),
-            &Op::Attention { scale, masked_is_zero } => (Work::Attention { scale: scale.float(), masked_is_zero }, graph[value].inputs.clone()),
+            Op::Layer(layer) => {
+                return Ok(Step {
+                    work: Work::Layer(layer.clone()),
+                    operands: self.layer(layer, value)?,
+                    result: 5,
+                    origin,
+                });
+            }
+            &Op::Attention { scale, masked_is_zero } => {
+                (Work::Attention { scale: scale.float(), masked_is_zero }, graph[value].inputs.clone())
+            }
             _ => {
                 let (chain, operands, members) = schedule::chain(graph, is_stored, value);
-                let computes = |node: &graph::Node| !node.inputs.is_empty() && !node.is_pure_view() && node.op != Op::Copy;
-                let origins = chain.0.iter().zip(members).map(|(node, member)| computes(node).then(|| graph.facts[member].origin)).collect();
+                let computes =
+                    |node: &graph::Node| !node.inputs.is_empty() && !node.is_pure_view() && node.op != Op::Copy;
+                let origins = chain
+                    .0
+                    .iter()
+                    .zip(members)
+                    .map(|(node, member)| computes(node).then(|| graph.facts[member].origin))
+                    .collect();
                 (Work::Chain(chains.get(chain, self.queue.target)?, origins), operands)
             }
         };
@@ -173,7 +198,13 @@ impl Builder<'_> {
 }
 
 impl Program {
-    pub fn new(mut graph: Graph, results: &[Value], model: &Model, queue: &Queue, caches: (&mut Weights, &mut Chains)) -> Result<Self> {
+    pub fn new(
+        mut graph: Graph,
+        results: &[Value],
+        model: &Model,
+        queue: &Queue,
+        caches: (&mut Weights, &mut Chains),
+    ) -> Result<Self> {
         let (mut stored, mut outputs, mut places, mut output_bytes) = (Vec::new(), Vec::new(), FxHashMap::default(), 0);
         for &result in results {
             let (element, shape) = (graph[result].element, graph.shape(result));
@@ -189,7 +220,9 @@ impl Program {
         let is_stored = schedule::choose_stored(&graph, &stored);
         let mut builder = Builder { graph: &graph, queue, weights: caches.0, places, lives: Vec::new(), now: 0 };
         let mut steps = Vec::new();
-        for value in (0..is_stored.len()).filter(|&value| is_stored[value] && !matches!(graph[value].op, Op::Input(_) | Op::Constant(_))) {
+        for value in (0..is_stored.len())
+            .filter(|&value| is_stored[value] && !matches!(graph[value].op, Op::Input(_) | Op::Constant(_)))
+        {
             let mut step = || {
                 crate::tensor::check_shape(&[graph[value].count()])?;
                 builder.step(value, &is_stored, caches.1)
@@ -211,14 +244,18 @@ impl Program {
     pub fn preload(&self, queue: &Queue) -> Result {
         let (mut kernels, mut tilings) = (Vec::<&Arc<Kernel>>::new(), Vec::new());
         for step in &self.steps {
-            if let Work::Chain(kernel, _) = &step.work && !kernels.iter().any(|known| Arc::ptr_eq(known, kernel)) {
+            if let Work::Chain(kernel, _) = &step.work
+                && !kernels.iter().any(|known| Arc::ptr_eq(known, kernel))
+            {
                 kernels.push(kernel);
             }
             tilings.extend(step.job(queue).iter().flat_map(Job::tilings));
         }
         let each = kernels.len().div_ceil(8).max(1);
         std::thread::scope(|scope| {
-            let load = |some: &[&Arc<Kernel>]| queue.enter().and_then(|_current| some.iter().try_for_each(|kernel| kernel.preload()));
+            let load = |some: &[&Arc<Kernel>]| {
+                queue.enter().and_then(|_current| some.iter().try_for_each(|kernel| kernel.preload()))
+            };
             let threads: Vec<_> = kernels.chunks(each).map(|some| scope.spawn(move || load(some))).collect();
             warpline_products::preload(&tilings)?;
             threads.into_iter().try_for_each(|thread| thread.join().expect("loading does not panic"))
@@ -228,12 +265,19 @@ impl Program {
     /// Refuses a finished run in which an index was out of range.
     pub fn check(&self, queue: &Queue, model: &Model) -> Result {
         let fault = |(number, step): (usize, &Step)| match &step.work {
-            Work::Chain(_, origins) => origins.get((queue.take_status(number) as usize).checked_sub(1)?).copied().or(Some(None)),
+            Work::Chain(_, origins) => {
+                origins.get((queue.take_status(number) as usize).checked_sub(1)?).copied().or(Some(None))
+            }
             _ => None,
         };
         // Every status is cleared, and the first fault is the cause of the rest.
         let faults: Vec<_> = self.steps.iter().enumerate().filter_map(fault).collect();
-        faults.first().map_or(Ok(()), |origin| Err(origin.iter().map(|&at| &model.nodes[at]).fold(error!("an index is out of range"), crate::Error::within)))
+        faults.first().map_or(Ok(()), |origin| {
+            Err(origin
+                .iter()
+                .map(|&at| &model.nodes[at])
+                .fold(error!("an index is out of range"), crate::Error::within))
+        })
     }
 }
 
@@ -253,7 +297,8 @@ impl Step {
             Work::Chain(_, origins) => {
                 let mut origins: Vec<_> = origins.iter().flatten().collect();
                 origins.dedup();
-                let operators: Vec<_> = origins.into_iter().map(|&origin| model.nodes[origin].operator.as_str()).collect();
+                let operators: Vec<_> =
+                    origins.into_iter().map(|&origin| model.nodes[origin].operator.as_str()).collect();
                 if operators.is_empty() { "copy".into() } else { operators.join(" + ") }
             }
             Work::Attention { .. } => format!("attention to {} keys", self.operands[1].shape[2]),
@@ -280,9 +325,15 @@ impl Step {
         // SAFETY: the caller's promise.
         unsafe {
             match &self.work {
-                Work::Chain(kernel, _) => kernel.launch(queue, addresses[self.result], &addresses[..self.result], number),
-                &Work::Attention { scale, masked_is_zero } => attention::launch(queue, &self.operands, &addresses, scale, masked_is_zero),
-                Work::Layer(layer) => Job { layer, operands: &self.operands, target: queue.target }.launch(queue, &addresses, choice),
+                Work::Chain(kernel, _) => {
+                    kernel.launch(queue, addresses[self.result], &addresses[..self.result], number)
+                }
+                &Work::Attention { scale, masked_is_zero } => {
+                    attention::launch(queue, &self.operands, &addresses, scale, masked_is_zero)
+                }
+                Work::Layer(layer) => {
+                    Job { layer, operands: &self.operands, target: queue.target }.launch(queue, &addresses, choice)
+                }
             }
         }
     }

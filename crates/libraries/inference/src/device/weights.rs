@@ -33,7 +33,9 @@ fn panels(tensor: &Tensor, [columns, terms, width]: [usize; 3]) -> Vec<u8> {
     for (matrix, to) in values.chunks(columns * terms).zip(panels.chunks_mut(each)) {
         for (some, panel) in matrix.chunks(width * terms).zip(to.chunks_mut(width * terms)) {
             for (term, row) in panel.chunks_mut(width).enumerate() {
-                row.iter_mut().zip(some[term..].iter().step_by(terms)).for_each(|(to, value)| *to = value.to_le_bytes());
+                row.iter_mut()
+                    .zip(some[term..].iter().step_by(terms))
+                    .for_each(|(to, value)| *to = value.to_le_bytes());
             }
         }
     }
@@ -49,14 +51,17 @@ impl Weights {
         let key = (constant.clone(), (!is_all).then(|| (place.offset, shape.clone(), place.strides.clone())), form);
         let zeros = if let Form::Rows(element) = form { 8 * row as usize * element.bytes() } else { 0 };
         let size = |element: Element| (count(&shape) as usize * element.bytes() + zeros) as u64;
-        let is_enough = |memory: &&Arc<Allocation>| !matches!(form, Form::Rows(element) if memory.bytes < size(element));
+        let is_enough =
+            |memory: &&Arc<Allocation>| !matches!(form, Form::Rows(element) if memory.bytes < size(element));
         if let Some(memory) = self.resident.get(&key).filter(is_enough) {
             return Ok(memory.clone());
         }
         let tensor = constant.0.strided(place.offset, &shape, &place.strides);
         let memory = Arc::new(match form {
             Form::Rows(element) => Allocation::holding(&tensor.converted(element).data, zeros),
-            Form::Panels { columns, terms, width } => Allocation::holding(&panels(&tensor, [columns, terms, width].map(|x| x as usize)), 0),
+            Form::Panels { columns, terms, width } => {
+                Allocation::holding(&panels(&tensor, [columns, terms, width].map(|x| x as usize)), 0)
+            }
         }?);
         self.resident.insert(key, memory.clone());
         Ok(memory)
@@ -64,7 +69,10 @@ impl Weights {
 
     pub fn zeros(&mut self, bytes: u64) -> Result<Arc<Allocation>> {
         self.zeros.take_if(|zeros| zeros.bytes < bytes);
-        let zeros = self.zeros.clone().map_or_else(|| Allocation::holding(&[], bytes.next_power_of_two() as usize).map(Arc::new), Ok)?;
+        let zeros = self
+            .zeros
+            .clone()
+            .map_or_else(|| Allocation::holding(&[], bytes.next_power_of_two() as usize).map(Arc::new), Ok)?;
         Ok(self.zeros.insert(zeros).clone())
     }
 

@@ -47,7 +47,9 @@ impl Writer<'_> {
         let mut sum = (index.constant != 0 || index.terms.is_empty()).then(|| self.text.size(index.constant));
         for (atom, factor) in &index.terms {
             let mut term = match atom {
-                Atom::Variable { number, .. } => self.variables[*number].expect("variables are set before they are used"),
+                Atom::Variable { number, .. } => {
+                    self.variables[*number].expect("variables are set before they are used")
+                }
                 Atom::Quotient(dividend, divisor) if *factor == 1 && index.size() == 1 + dividend.size() => {
                     self.divisors = if dividend.uses(ACROSS) { gcd(self.divisors, *divisor) } else { self.divisors };
                     let dividend = self.index(dividend);
@@ -68,7 +70,11 @@ impl Writer<'_> {
 
     /// An index for each lane, or one if they are the same.
     fn by_lane(&self, index: &Index) -> Vec<Index> {
-        let in_lane = |lane| index.replaced(&|number, size| if number == LANE { Index::from(lane) } else { Index::variable(number, size) });
+        let in_lane = |lane| {
+            index.replaced(&|number, size| {
+                if number == LANE { Index::from(lane) } else { Index::variable(number, size) }
+            })
+        };
         if index.uses(LANE) { (0..self.lanes).map(in_lane).collect() } else { vec![index.clone()] }
     }
 
@@ -77,7 +83,8 @@ impl Writer<'_> {
         let place = Index::address(position, &node.strides());
         let first = place.clone() + Index::variable(LANE, self.lanes) * -1;
         let is_aligned = first.terms.iter().map(|term| term.1).chain([first.constant]).all(|x| x % self.lanes == 0);
-        let (places, together) = if is_aligned && !first.uses(LANE) { (vec![first], self.lanes) } else { (self.by_lane(&place), 1) };
+        let (places, together) =
+            if is_aligned && !first.uses(LANE) { (vec![first], self.lanes) } else { (self.by_lane(&place), 1) };
         let (start, bytes) = (self.text.parameter("u64", parameter), node.stored.bytes());
         let address = |place| {
             let place = self.index(place);
@@ -101,7 +108,9 @@ impl Writer<'_> {
     /// A function of each lane's operands.
     pub fn each(&mut self, operands: &[Lanes], function: impl Fn(&mut Text, &[Register]) -> Register) -> Lanes {
         let of_lane = |lane: usize| operands.iter().map(|lanes| lanes[lane % lanes.len()]).collect::<Vec<_>>();
-        (0..operands.iter().map(Vec::len).max().unwrap_or(0)).map(|lane| function(&mut self.text, &of_lane(lane))).collect()
+        (0..operands.iter().map(Vec::len).max().unwrap_or(0))
+            .map(|lane| function(&mut self.text, &of_lane(lane)))
+            .collect()
     }
 
     pub fn choose(&mut self, choice: Register, options: [Lanes; 2], element: Element) -> Lanes {
@@ -111,7 +120,8 @@ impl Writer<'_> {
     /// A variable for an index that a model has computed. One out of range is 0, and the node goes to the status.
     fn chosen(&mut self, node: Value, index: Register, size: i64, guard: Option<Register>) -> Index {
         let text = &mut self.text;
-        let (limit, is_negative) = (text.number(Number(size), Element::I64), emit!(text, "pred" => "setp.lt.s64", "{index}, 0"));
+        let (limit, is_negative) =
+            (text.number(Number(size), Element::I64), emit!(text, "pred" => "setp.lt.s64", "{index}, 0"));
         let from_end = emit!(text, "s64" => "add.s64", "{index}, {limit}");
         let index = text.select(is_negative, [from_end, index], Element::I64);
         let is_outside = emit!(text, "pred" => "setp.ge.u64", "{index}, {limit}");
@@ -134,7 +144,8 @@ impl Writer<'_> {
             Op::Input(operand) => {
                 let stored = nodes[value].stored;
                 let (addresses, together) = self.addresses(FIRST_OPERAND + operand, &nodes[value], position);
-                let loaded: Lanes = addresses.iter().flat_map(|&at| self.text.load(at, stored, together, guard)).collect();
+                let loaded: Lanes =
+                    addresses.iter().flat_map(|&at| self.text.load(at, stored, together, guard)).collect();
                 let is_widened = stored.is_float() != element.is_float();
                 self.each(&[loaded], |text, x| if is_widened { text.cast(x[0], stored, *element) } else { x[0] })
             }
@@ -178,13 +189,15 @@ impl Writer<'_> {
                     let size = nodes[part].shape[*axis];
                     let inside = self.within(&inner[*axis], size, guard)?;
                     let lanes = self.elements(part, &inner, Some(inside))?;
-                    result = Some(result.map_or(lanes.clone(), |earlier| self.choose(inside, [lanes, earlier], *element)));
+                    result =
+                        Some(result.map_or(lanes.clone(), |earlier| self.choose(inside, [lanes, earlier], *element)));
                     inner[*axis] = inner[*axis].clone() + -size;
                 }
                 result.expect("there are parts")
             }
             Op::Map(function) => {
-                let operands: Result<Vec<_>, _> = inputs.iter().map(|&input| self.elements(input, position, guard)).collect();
+                let operands: Result<Vec<_>, _> =
+                    inputs.iter().map(|&input| self.elements(input, position, guard)).collect();
                 let of = nodes[inputs[inputs.len() - 1]].element;
                 self.each(&operands?, |text, operands| text.apply(*function, operands, of, *element))
             }

@@ -91,13 +91,16 @@ impl<'a> Layout<'a> {
         let is_column = |axis: usize| full.shape[axis] != reduction.shape[axis];
         let (rows, columns) = (Axes::new(result, |axis| !is_column(axis)), Axes::new(full, is_column));
         let lies_in_rows = Axes::new(full, |_| true).numbers.last().is_some_and(|&axis| is_column(axis));
-        let has_teams = columns.count > UNROLLED[0] && (lies_in_rows || rows.count < if target.is_gpu { BUSY / 4 } else { 8 });
+        let has_teams =
+            columns.count > UNROLLED[0] && (lies_in_rows || rows.count < if target.is_gpu { BUSY / 4 } else { 8 });
 
         let stored = nodes.iter().filter(|node| matches!(node.op, Op::Input(_))).chain([result]);
         let narrowest = stored.map(|node| node.stored.bytes().max(2)).min().unwrap_or(16) as i64;
         let (along, threads) = if has_teams { (&columns, 32) } else { (&rows, BUSY) };
         let mut lanes = gcd(along.sizes.last().copied().unwrap_or(1), 16 / narrowest);
-        while lanes > 1 && (!target.is_gpu || !may_have_lanes || along.count / lanes < threads || has_teams && !lies_in_rows) {
+        while lanes > 1
+            && (!target.is_gpu || !may_have_lanes || along.count / lanes < threads || has_teams && !lies_in_rows)
+        {
             lanes /= 2;
         }
         let warps = ((columns.count / lanes) as u64).div_ceil(32) as i64;
@@ -127,7 +130,8 @@ impl<'a> Layout<'a> {
             _ => 1,
         };
         let (blocks, axis) = ((each + together - 1) / together, if self.team > 1 { 'y' } else { 'x' });
-        let (block, thread) = (emit!(text, "u32" => "mov.u32", "%ctaid.x"), emit!(text, "u32" => "mov.u32", "%tid.{axis}"));
+        let (block, thread) =
+            (emit!(text, "u32" => "mov.u32", "%ctaid.x"), emit!(text, "u32" => "mov.u32", "%tid.{axis}"));
         let block = writer.variable(block, blocks * runs);
         let run = if runs > 1 { block.quotient(blocks) } else { Index::default() };
         let first = writer.index(&(block + run.clone() * -blocks));
@@ -151,11 +155,13 @@ impl<'a> Layout<'a> {
         let steps = self.columns.count / self.lanes()[1];
         let turns = (steps + self.team - 1) / self.team;
         if self.team == 1 {
-            return (turns <= UNROLLED[0]).then(|| (0..turns).map(|at| (self.at_column(row, at.into()), None)).collect());
+            return (turns <= UNROLLED[0])
+                .then(|| (0..turns).map(|at| (self.at_column(row, at.into()), None)).collect());
         }
         let share = |turn| {
             let text = &mut writer.text;
-            let (thread, team) = (emit!(text, "u32" => "mov.u32", "%tid.x"), emit!(text, "u32" => "mov.u32", "%ntid.x"));
+            let (thread, team) =
+                (emit!(text, "u32" => "mov.u32", "%tid.x"), emit!(text, "u32" => "mov.u32", "%ntid.x"));
             let (step, last) = (emit!(text, "u32" => "mad.lo.u32", "{team}, {turn}, {thread}"), text.size(steps - 1));
             let is_own = emit!(text, "pred" => "setp.le.u32", "{step}, {last}");
             let step = emit!(text, "u32" => "min.u32", "{step}, {last}");
@@ -190,7 +196,8 @@ impl<'a> Layout<'a> {
     /// Combines a value of each thread of a warp, for them all.
     fn across_warp(text: &mut Text, value: Register, function: Function, node: &Node) -> Register {
         [16, 8, 4, 2, 1].into_iter().fold(value, |value, distance| {
-            let shuffle = |text: &mut Text, word| emit!(text, "b32" => "shfl.sync.bfly.b32", "{word}, {distance}, 31, -1");
+            let shuffle =
+                |text: &mut Text, word| emit!(text, "b32" => "shfl.sync.bfly.b32", "{word}, {distance}, 31, -1");
             let other = if node.element.bytes() == 8 {
                 let [low, high] = [(); 2].map(|()| text.register("b32"));
                 emit!(text, "mov.b64 {{{low}, {high}}}, {value};");
@@ -212,18 +219,31 @@ impl<'a> Layout<'a> {
         let (parts, kind, warps) = (text.name("parts"), held(node.element), text.size(self.team / 32));
         emit!(text, ".shared .align 8 .b64 {parts}[32];");
         let (thread, start) = (emit!(text, "u32" => "mov.u32", "%tid.x"), emit!(text, "u32" => "mov.u32", "{parts}"));
-        let (warp, lane) = (emit!(text, "u32" => "shr.u32", "{thread}, 5"), emit!(text, "u32" => "and.b32", "{thread}, 31"));
+        let (warp, lane) =
+            (emit!(text, "u32" => "shr.u32", "{thread}, 5"), emit!(text, "u32" => "and.b32", "{thread}, 31"));
         let [ours, theirs] = [warp, lane].map(|at| emit!(text, "u32" => "mad.lo.u32", "{at}, 8, {start}"));
-        let (leads, exists) = (emit!(text, "pred" => "setp.eq.u32", "{lane}, 0"), emit!(text, "pred" => "setp.lt.u32", "{lane}, {warps}"));
+        let (leads, exists) = (
+            emit!(text, "pred" => "setp.eq.u32", "{lane}, 0"),
+            emit!(text, "pred" => "setp.lt.u32", "{lane}, {warps}"),
+        );
         let part = text.number(function.identity(node.element), node.element);
-        emit!(text, "@{leads} st.shared.{kind} [{ours}], {value}; bar.sync 0; @{exists} ld.shared.{kind} {part}, [{theirs}];");
+        emit!(
+            text,
+            "@{leads} st.shared.{kind} [{ours}], {value}; bar.sync 0; @{exists} ld.shared.{kind} {part}, [{theirs}];"
+        );
         Self::across_warp(text, part, function, node)
     }
 
-    fn reduce(&self, writer: &mut Writer<'a>, value: Value, row: (&[Index], &Option<Vec<Share>>)) -> Result<Lanes, Obstacle> {
+    fn reduce(
+        &self,
+        writer: &mut Writer<'a>,
+        value: Value,
+        row: (&[Index], &Option<Vec<Share>>),
+    ) -> Result<Lanes, Obstacle> {
         let node @ &Node { op: Op::Reduce(function), element, .. } = &self.nodes[value] else { unreachable!() };
         let apply = |text: &mut Text, operands: &[Register]| text.apply(function, operands, element, element);
-        let totals: Lanes = (0..self.lanes()[0]).map(|_| writer.text.number(function.identity(element), element)).collect();
+        let totals: Lanes =
+            (0..self.lanes()[0]).map(|_| writer.text.number(function.identity(element), element)).collect();
         self.pass(writer, row, |writer, (position, is_own)| {
             let terms = writer.elements(node.inputs[0], position, None)?;
             let mut sums = totals.clone();

@@ -98,7 +98,8 @@ impl Text {
     /// A quotient of a number below 2³¹ by one above 1, as Granlund and Montgomery multiply for it.
     pub fn quotient(&mut self, dividend: Register, divisor: i64) -> Register {
         let shift = (divisor as u64 - 1).ilog2().min(30);
-        let (factor, shift) = (self.size((1_u64 << (32 + shift)).div_ceil(divisor as u64) as i64), self.size(shift.into()));
+        let (factor, shift) =
+            (self.size((1_u64 << (32 + shift)).div_ceil(divisor as u64) as i64), self.size(shift.into()));
         let high = emit!(self, "u32" => "mul.hi.u32", "{dividend}, {factor}");
         emit!(self, "u32" => "shr.u32", "{high}, {shift}")
     }
@@ -146,7 +147,9 @@ impl Text {
         let (kind, together) = (if stored.bytes() == 8 { "b64" } else { "b32" }, (4 / stored.bytes()).clamp(1, count));
         let word = |_| if guard.is_some() { emit!(self, kind => "mov.{kind}", "0") } else { self.register(kind) };
         let (words, guard) = ((0..count / together).map(word).collect::<Vec<_>>(), guarded(guard));
-        self.access(&words, count * stored.bytes(), |form, list, at| format!("{guard}ld.global.{form} {list}, [{address}+{at}];"));
+        self.access(&words, count * stored.bytes(), |form, list, at| {
+            format!("{guard}ld.global.{form} {list}, [{address}+{at}];")
+        });
         if stored.bytes() >= 4 {
             return words;
         }
@@ -222,7 +225,13 @@ impl Text {
                 return self.select(choice, [operands[1], y], to);
             }
             Equal | Less | LessOrEqual => {
-                let test = if function == Equal { "eq" } else if function == Less { "lt" } else { "le" };
+                let test = if function == Equal {
+                    "eq"
+                } else if function == Less {
+                    "lt"
+                } else {
+                    "le"
+                };
                 let truth = emit!(self, "pred" => "setp.{test}.{kind}", "{x}, {y}");
                 return emit!(self, "u32" => "selp.u32", "1, 0, {truth}");
             }

@@ -27,7 +27,8 @@ impl Graph {
 
     pub fn cast(&mut self, value: Value, element: Element) -> Value {
         let node = &self[value];
-        let is_exact = element == Element::F32 && node.element.is_half() || element.is_float() && node.element == Element::I8;
+        let is_exact =
+            element == Element::F32 && node.element.is_half() || element.is_float() && node.element == Element::I8;
         match &node.op {
             _ if node.element == element => value,
             // Weights stay as they are stored, and loading them widens them.
@@ -61,7 +62,8 @@ impl Graph {
         let needed = |(axis, &size)| if operands.iter().any(|operand| varies(axis, operand)) { size } else { 1 };
         let least: Vec<_> = shape.iter().enumerate().map(needed).collect();
         if least != shape {
-            let fewer: Vec<_> = operands.iter().map(|&each| self.view(each, &least, Index::variables(&least))).collect();
+            let fewer: Vec<_> =
+                operands.iter().map(|&each| self.view(each, &least, Index::variables(&least))).collect();
             let result = self.map_to(function, &fewer, element);
             return self.broadcast(result, &shape);
         }
@@ -77,7 +79,8 @@ impl Graph {
             &Op::Splat(Number(number)) if self[value].element == Element::I64 => Some(number.into()),
             _ => None,
         };
-        let is_small = |index: &Index| index.size() < 8 && index.bounds().iter().all(|end| end.unsigned_abs() < 1 << 29);
+        let is_small =
+            |index: &Index| index.size() < 8 && index.bounds().iter().all(|end| end.unsigned_abs() < 1 << 29);
         if let (Add | Subtract | Less | LessOrEqual, Some(a), Some(b)) = (function, index(x), index(y))
             && is_small(&a)
             && is_small(&b)
@@ -113,7 +116,10 @@ impl Graph {
         let shifted = first(powers, Op::Map(Exp))?;
         let (x, shift) = (first(shifted, Op::Map(Subtract))?, self[shifted].inputs[1]);
         let (greatest, shape) = (self.base(shift), self.shape(x));
-        if first(greatest, Op::Reduce(Greatest))? != x || self[greatest].shape != self[sum].shape || self.broadcast(greatest, &shape) != shift {
+        if first(greatest, Op::Reduce(Greatest))? != x
+            || self[greatest].shape != self[sum].shape
+            || self.broadcast(greatest, &shape) != shift
+        {
             return None;
         }
         let axes: Vec<_> = (0..shape.len()).filter(|&axis| shape[axis] != self[sum].shape[axis]).collect();

@@ -85,7 +85,9 @@ impl Graph {
     /// The product of some weights and values as one node, if the weights are attention's.
     pub(super) fn as_attention(&mut self, weights: Value, values: Value) -> Option<Value> {
         let zeroed = self.before_zeroing(self.uncast(weights));
-        let Meaning::Softmax(scores) = *self.meanings.get(&self.uncast(zeroed.unwrap_or(weights)))? else { return None };
+        let Meaning::Softmax(scores) = *self.meanings.get(&self.uncast(zeroed.unwrap_or(weights)))? else {
+            return None;
+        };
         let Scores { factors: [queries, keys], scale, bias } = self.scores(scores, 0)?;
         let (element, shape) = (self[values].element, self.shape(queries));
         let (stored, width) = (self.factor_type(element)?, shape[shape.len() - 1]);
@@ -102,10 +104,15 @@ impl Graph {
         // Exporters spell out a mask even where it hides nothing.
         let constant = self.facts[bias].is_constant.then(|| self.evaluate(self.base(bias), 1024).ok()).flatten();
         let is_zero = constant.is_some_and(|tensor| tensor.numbers().all(|number| tensor.element.value(number) == 0.0));
-        inputs.push(if is_zero || self.scalar(bias) == Some(0.0) { ABSENT } else { self.prepared(bias, Element::F32, |_| true) });
+        inputs.push(if is_zero || self.scalar(bias) == Some(0.0) {
+            ABSENT
+        } else {
+            self.prepared(bias, Element::F32, |_| true)
+        });
         let op = Op::Attention { scale: Number::from_float(scale), masked_is_zero: zeroed.is_some() };
         // A model goes on to put each query's heads side by side.
-        let result = self.add(Node { stored, order: vec![0, 2, 1, 3], ..Node::new(op, inputs, element, self.shape(queries)) });
+        let result =
+            self.add(Node { stored, order: vec![0, 2, 1, 3], ..Node::new(op, inputs, element, self.shape(queries)) });
         Some(self.reshape(result, &shape))
     }
 }

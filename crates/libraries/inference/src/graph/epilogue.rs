@@ -56,7 +56,8 @@ impl Graph {
             let node = &self[value];
             let operands = if matches!(node.op, Op::Map(_)) { 0..node.inputs.len() } else { 0..0 };
             // A model's shortcut tends to be the earlier of two layers.
-            let layers = operands.filter_map(|operand| Some((self.base(node.inputs[operand]), self.extended(node, operand, &uses)?)));
+            let layers = operands
+                .filter_map(|operand| Some((self.base(node.inputs[operand]), self.extended(node, operand, &uses)?)));
             if let Some((_, layer)) = layers.max_by_key(|(before, _)| *before) {
                 self.nodes[value] = layer;
             }

@@ -34,14 +34,15 @@ impl Graph {
         // The exporter has rounded the constants to the model's type.
         let tolerance = if element.is_half() { 2e-3 } else { 2e-6 };
         let factors = |&value: &Value| if self[value].op == Op::Map(Multiply) { &self[value].inputs[..] } else { &[] };
-        let (variable, gelu) = factors(&node).iter().chain(factors(&node).iter().flat_map(factors)).find_map(|&variable| {
-            let gelu = if self.sample(node, variable, 1.0, 0)?.1? == Erf { Gelu } else { GeluByTanh };
-            let agrees = |x: f64| {
-                let found = self.sample(node, variable, x, 0);
-                found.is_some_and(|(y, _)| (y - gelu.of_floats(x, x)).abs() <= tolerance * x.abs())
-            };
-            (-12..12).map(|step| (f64::from(step) + 0.4).powi(3) / 50.0).all(agrees).then_some((variable, gelu))
-        })?;
+        let (variable, gelu) =
+            factors(&node).iter().chain(factors(&node).iter().flat_map(factors)).find_map(|&variable| {
+                let gelu = if self.sample(node, variable, 1.0, 0)?.1? == Erf { Gelu } else { GeluByTanh };
+                let agrees = |x: f64| {
+                    let found = self.sample(node, variable, x, 0);
+                    found.is_some_and(|(y, _)| (y - gelu.of_floats(x, x)).abs() <= tolerance * x.abs())
+                };
+                (-12..12).map(|step| (f64::from(step) + 0.4).powi(3) / 50.0).all(agrees).then_some((variable, gelu))
+            })?;
         Some(self.map(gelu, &[variable]))
     }
 }

@@ -108,7 +108,10 @@ impl Index {
     fn split(&self, by: i64) -> (Self, Self) {
         let (whole, rest): (Vec<_>, _) = self.terms.iter().cloned().partition(|(_, factor)| factor % by == 0);
         let terms = whole.into_iter().map(|(atom, factor)| (atom, factor / by)).collect();
-        (Self { terms, constant: self.constant.div_euclid(by) }, Self { terms: rest, constant: self.constant.rem_euclid(by) })
+        (
+            Self { terms, constant: self.constant.div_euclid(by) },
+            Self { terms: rest, constant: self.constant.rem_euclid(by) },
+        )
     }
 
     /// Rounded down.

@@ -109,7 +109,8 @@ impl Graph {
 
     /// B's columns in panels, with zeros after the last.
     fn panels(&mut self, b: Value) -> Value {
-        let ([matrices, columns, terms], width) = (self.shape(b).try_into().expect("B has three axes"), self.machine.panel);
+        let ([matrices, columns, terms], width) =
+            (self.shape(b).try_into().expect("B has three axes"), self.machine.panel);
         let panels = (columns + width - 1) / width;
         let padded = self.pad(b, &[matrices, panels * width, terms], &[0; 3], Number(0));
         let cut = self.reshape(padded, &[matrices, panels, width, terms]);
@@ -136,7 +137,8 @@ impl Graph {
             }
             false if is_portable => self.panels(b),
             false if factors == Element::I8 || windows.is_some() => self.in_lines(b, factors),
-            false => self.prepared(b, factors, |place| place.strides[1..].contains(&1) && place.strides.iter().all(|&x| x >= 0)),
+            false => self
+                .prepared(b, factors, |place| place.strides[1..].contains(&1) && place.strides.iter().all(|&x| x >= 0)),
         };
         // Tensor Cores store whole runs of 16 bytes best, and zeros follow weights in memory.
         let (axis, mut padded) = (shape.len() - 1, shape.to_vec());
@@ -155,10 +157,12 @@ impl Graph {
             return attention;
         }
         let (rank, mut shape) = (self.rank(a), self.shape(a));
-        let (matrices, [m, k, n]) = (count(&shape[..rank - 2]), [shape[rank - 2], shape[rank - 1], self[b].shape[rank - 1]]);
+        let (matrices, [m, k, n]) =
+            (count(&shape[..rank - 2]), [shape[rank - 2], shape[rank - 1], self[b].shape[rank - 1]]);
         shape[rank - 1] = n;
         let columns = self.transpose_matrices(b);
-        let has_kernel = self.factor_type(self[a].element).is_some() && (scales != ABSENT || self[a].element.is_float());
+        let has_kernel =
+            self.factor_type(self[a].element).is_some() && (scales != ABSENT || self[a].element.is_float());
         let is_shared = matches!(&self[b].op, Op::View(map, None) if (0..rank - 2).all(|axis| map.iter().all(|index| !index.uses(axis))));
         let result = if !has_kernel || k == 0 || count(&shape) == 0 || matrices > 65535 && !is_shared {
             let [a, b] = [(a, [matrices, m, 1, k]), (columns, [matrices, 1, n, k])].map(|(factor, sizes)| {
@@ -195,10 +199,12 @@ impl Graph {
         let (sizes, taps) = (self.shape(x), self.shape(filters));
         let places: Vec<_> = windows.iter().map(|window| window.output).collect();
         let shape = [&[sizes[0], taps[0]], &places[..]].concat();
-        let factors = self.factor_type(self[x].element).filter(|_| sizes[1] == taps[1] && count(&sizes) * count(&shape) > 0);
+        let factors =
+            self.factor_type(self[x].element).filter(|_| sizes[1] == taps[1] && count(&sizes) * count(&shape) > 0);
         match (windows, factors) {
             (&[across], Some(_)) => {
-                let [x, filters] = [(x, sizes), (filters, taps)].map(|(of, s)| self.reshape(of, &[s[0], s[1], 1, s[2]]));
+                let [x, filters] =
+                    [(x, sizes), (filters, taps)].map(|(of, s)| self.reshape(of, &[s[0], s[1], 1, s[2]]));
                 let down = Window { taps: 1, stride: 1, dilation: 1, padding: [0; 2], output: 1 };
                 let result = self.convolve([x, filters, scales], &[down, across]);
                 self.reshape(result, &shape)
@@ -206,7 +212,8 @@ impl Graph {
             (&[down, across], Some(factors)) => {
                 let [pixels, filters] = [x, filters].map(|of| self.transpose(of, &[0, 2, 3, 1]));
                 let is_copyable = |window: &Window| {
-                    window.stride <= 8 && window.padding[0].max(window.padding[1]).max(window.taps * window.dilation) < 64
+                    window.stride <= 8
+                        && window.padding[0].max(window.padding[1]).max(window.taps * window.dilation) < 64
                 };
                 let shape = [sizes[0], down.output, across.output, taps[0]];
                 let result = if factors == Element::F32 || windows.iter().all(is_copyable) {
@@ -222,7 +229,8 @@ impl Graph {
             }
             _ => {
                 // The axes are images, filters, the windows' places, a group's channels, and the windows' taps.
-                let (seen, whole, first) = (self.windows(x, windows, Number(0)), [&shape, &taps[1..]].concat(), shape.len());
+                let (seen, whole, first) =
+                    (self.windows(x, windows, Number(0)), [&shape, &taps[1..]].concat(), shape.len());
                 let all = Index::variables(&whole);
                 let group = all[1].quotient((taps[0] * taps[1] / sizes[1].max(1)).max(1));
                 let leading = [all[0].clone(), group * taps[1] + all[first].clone()];

@@ -54,7 +54,10 @@ pub enum Op {
     Layer(Layer),
     /// Of queries, keys, values and a bias, with a factor for the scores. Some exporters want zeros, rather than NaN,
     /// where every key is masked.
-    Attention { scale: Number, masked_is_zero: bool },
+    Attention {
+        scale: Number,
+        masked_is_zero: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -158,7 +161,14 @@ impl Graph {
     pub fn new(machine: Machine) -> Self {
         let absent = Node::new(Op::Splat(Number(0)), Vec::new(), Element::Bool, Vec::new());
         let facts = vec![Facts { is_constant: true, ..Facts::default() }];
-        Self { nodes: vec![absent], facts, machine, origin: 0, by_hash: Default::default(), meanings: Default::default() }
+        Self {
+            nodes: vec![absent],
+            facts,
+            machine,
+            origin: 0,
+            by_hash: Default::default(),
+            meanings: Default::default(),
+        }
     }
 
     fn add(&mut self, mut node: Node) -> Value {
@@ -252,7 +262,9 @@ impl Graph {
     /// Where a value is, unless it is a view that no strides describe.
     pub fn strided(&self, value: Value) -> Option<Strided> {
         let node = &self[value];
-        let Op::View(map, None) = &node.op else { return Some(Strided { base: value, offset: 0, strides: node.strides() }) };
+        let Op::View(map, None) = &node.op else {
+            return Some(Strided { base: value, offset: 0, strides: node.strides() });
+        };
         let address = Index::address(map, &self[node.inputs[0]].strides());
         Some(Strided { base: node.inputs[0], offset: address.constant, strides: address.strides(node.shape.len())? })
     }

@@ -87,7 +87,8 @@ impl Graph {
 
     /// A value of some shape, in which the source starts at these places.
     pub fn pad(&mut self, source: Value, shape: &[i64], starts: &[i64], fill: Number) -> Value {
-        let map: Vec<_> = Index::variables(shape).into_iter().zip(starts).map(|(index, start)| index + -start).collect();
+        let map: Vec<_> =
+            Index::variables(shape).into_iter().zip(starts).map(|(index, start)| index + -start).collect();
         let is_inside = |(index, &size): (&Index, &i64)| index.bounds().iter().all(|end| (0..size).contains(end));
         match map.iter().zip(&self[source].shape).all(is_inside) {
             true => self.view(source, shape, map),

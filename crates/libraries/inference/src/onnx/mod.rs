@@ -38,7 +38,12 @@ impl Node {
     pub fn with(mut self, name: &str, integers: &[i64]) -> Self {
         let integer = integers.first().copied().unwrap_or(0);
         self.attributes.retain(|attribute| attribute.name != name);
-        self.attributes.push(Attribute { name: name.into(), integer, integers: integers.into(), ..Attribute::default() });
+        self.attributes.push(Attribute {
+            name: name.into(),
+            integer,
+            integers: integers.into(),
+            ..Attribute::default()
+        });
         self
     }
 
@@ -91,8 +96,10 @@ impl messages::Port {
 /// Refuses a model with one message that names all that it needs and we lack.
 fn check_operators(nodes: &[Node], may_be_ours: bool) -> Result {
     let mut missing = BTreeMap::<_, Vec<_>>::new();
-    for node in nodes.iter().filter(|node| operators::find(node).is_none() || node.domain == OWN_DOMAIN && !may_be_ours) {
-        let name = if node.domain.is_empty() { node.operator.clone() } else { format!("{}.{}", node.domain, node.operator) };
+    for node in nodes.iter().filter(|node| operators::find(node).is_none() || node.domain == OWN_DOMAIN && !may_be_ours)
+    {
+        let name =
+            if node.domain.is_empty() { node.operator.clone() } else { format!("{}.{}", node.domain, node.operator) };
         missing.entry(name).or_default().push(format!("`{}`", node.label()));
     }
     let mut message = String::from("the model has operators that are not supported:");
@@ -113,7 +120,9 @@ fn sorted(nodes: Vec<Node>, given: &FxHashSet<&str>, outputs: &[String]) -> Resu
         }
     }
     let exists = |name: &str| makers.contains_key(name) || given.contains(name);
-    outputs.iter().try_for_each(|name| Ok::<_, Error>(ensure!(exists(name), "nothing defines the output `{name}`")))?;
+    for name in outputs {
+        ensure!(exists(name), "nothing defines the output `{name}`");
+    }
     let (mut places, mut is_entered, mut placed) = (vec![usize::MAX; nodes.len()], vec![false; nodes.len()], 0);
     let mut path: Vec<_> = (0..nodes.len()).rev().map(|number| (number, 0)).collect();
     while let Some((number, next)) = path.pop() {
@@ -147,8 +156,13 @@ impl Model {
         check_operators(&graph.nodes, is_plan)?;
         let version = standard.ok_or_else(|| error!("it names no operator set, so it may be cut short"))?.version;
         let (first, last) = (VERSIONS.start(), VERSIONS.end());
-        ensure!(VERSIONS.contains(&version), "it has version {version} of ONNX's operators, and {first} to {last} are supported");
-        if let Some(node) = graph.nodes.iter().find(|node| node.integer("broadcast", 0) != 0 && node.attribute("axis").is_some()) {
+        ensure!(
+            VERSIONS.contains(&version),
+            "it has version {version} of ONNX's operators, and {first} to {last} are supported"
+        );
+        if let Some(node) =
+            graph.nodes.iter().find(|node| node.integer("broadcast", 0) != 0 && node.attribute("axis").is_some())
+        {
             bail!("{node}: it broadcasts as ONNX did before version 7, which is not supported");
         }
         ensure!(!graph.outputs.is_empty(), "it has no outputs");
@@ -160,7 +174,10 @@ impl Model {
         }
         for node in &mut graph.nodes {
             for at in 0..node.attributes.len() {
-                let read = node.attributes[at].tensor.as_ref().map(|tensor| files.tensor(tensor).map_err(|error| error.within(&node)));
+                let read = node.attributes[at]
+                    .tensor
+                    .as_ref()
+                    .map(|tensor| files.tensor(tensor).map_err(|error| error.within(&node)));
                 node.attributes[at].tensor = read.transpose()?.map(|tensor| Box::new(message("", &tensor)));
             }
         }

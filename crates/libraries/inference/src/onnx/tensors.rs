@@ -25,7 +25,8 @@ impl Files {
 
     fn contents(&mut self, location: &str) -> Result<Bytes> {
         let Some(model) = &self.model else { bail!("a model that is not a file has no folder to find it in") };
-        let goes_down = Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let goes_down =
+            Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         ensure!(goes_down, "the path leaves the model's folder");
         // A model hub's cache links both the model and its data into another folder.
         let folders = [model.with_file_name("").canonicalize()?, model.canonicalize()?.with_file_name("")];
@@ -42,7 +43,8 @@ impl Files {
         let location = entry("location").ok_or_else(|| error!("its external data has no location"))?;
         let mut read = || {
             let contents = self.contents(location)?;
-            let number = |key| entry(key).map(str::parse::<usize>).transpose().map_err(|why| Error::new(why).within(key));
+            let number =
+                |key| entry(key).map(str::parse::<usize>).transpose().map_err(|why| Error::new(why).within(key));
             let start = number("offset")?.unwrap_or(0);
             let end = number("length")?.map_or(contents.len().max(start), |length| start.saturating_add(length));
             ensure!(end <= contents.len(), "it is cut short: it has {} bytes of {end}", contents.len());

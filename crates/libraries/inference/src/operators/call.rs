@@ -145,7 +145,11 @@ impl Call<'_> {
     /// A value with the type and shape of another.
     pub fn fitted(&mut self, value: Value, other: Value) -> Result<Value> {
         let (shape, element) = (self.shape(other), self[other].element);
-        ensure!(common_shape(&self[value].shape, &shape)? == shape, "{:?} does not broadcast to {shape:?}", self[value].shape);
+        ensure!(
+            common_shape(&self[value].shape, &shape)? == shape,
+            "{:?} does not broadcast to {shape:?}",
+            self[value].shape
+        );
         let value = self.cast(value, element);
         Ok(self.broadcast(value, &shape))
     }

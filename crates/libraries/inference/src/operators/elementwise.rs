@@ -149,7 +149,9 @@ fn sigmoid(x: Value, slope: f64, graph: &mut Graph) -> Value {
 }
 
 fn hard_sigmoid(x: Value, [slope, middle]: [f64; 2], graph: &mut Graph) -> Value {
-    [(Multiply, slope), (Add, middle), (Greatest, 0.0), (Least, 1.0)].into_iter().fold(x, |x, (function, y)| graph.with(function, x, y))
+    [(Multiply, slope), (Add, middle), (Greatest, 0.0), (Least, 1.0)]
+        .into_iter()
+        .fold(x, |x, (function, y)| graph.with(function, x, y))
 }
 
 /// As max(x, 0) + log(1 + exp(-|x|)), which does not overflow.
@@ -222,7 +224,8 @@ fn modulo(c: &mut Call<'_>) -> Result<Value> {
         return Ok(rest);
     }
     // The result has the divisor's sign, and so has a zero among floats.
-    let (signs, is_zero, wrapped) = ([rest, y].map(|of| c.with(Less, of, 0.0)), c.with(Equal, rest, 0.0), c.map(Add, &[rest, y]));
+    let (signs, is_zero, wrapped) =
+        ([rest, y].map(|of| c.with(Less, of, 0.0)), c.with(Equal, rest, 0.0), c.map(Add, &[rest, y]));
     let (differs, zeros) = (c.map(Xor, &signs), [-0.0, 0.0].map(|zero| c.like(x, zero)));
     let (adjusted, zero) = (c.map(Select, &[differs, wrapped, rest]), c.map(Select, &[signs[1], zeros[0], zeros[1]]));
     Ok(c.map(Select, &[is_zero, zero, adjusted]))
@@ -242,7 +245,10 @@ fn power(c: &mut Call<'_>) -> Result<Value> {
 
 fn dropout(c: &mut Call<'_>) -> Result<Vec<Value>> {
     let is_set = |tensor: crate::Tensor| tensor.to_floats().iter().any(|&value| value != 0.0);
-    ensure!(!(c.known(2)?.is_some_and(is_set) && c.known(1)?.is_none_or(is_set)), "random dropout, for training, is not supported");
+    ensure!(
+        !(c.known(2)?.is_some_and(is_set) && c.known(1)?.is_none_or(is_set)),
+        "random dropout, for training, is not supported"
+    );
     let x = c.input(0)?;
     Ok(vec![x, c.graph.splat(Element::Bool.number(1.0), Element::Bool, &c.shape(x))])
 }

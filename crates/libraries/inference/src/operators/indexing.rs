@@ -46,7 +46,8 @@ fn gather_slices(c: &mut Call<'_>) -> Result<Value> {
     let (x, indices, shared) = (c.input(0)?, c.indices(1)?, c.node.integer("batch_dims", 0) as usize);
     let (sizes, mut outer) = (c.shape(x), c.at_least_axes(indices, 1)?);
     let named = outer.pop().unwrap_or(0) as usize;
-    let fits = named > 0 && shared <= outer.len() && shared + named <= sizes.len() && outer[..shared] == sizes[..shared];
+    let fits =
+        named > 0 && shared <= outer.len() && shared + named <= sizes.len() && outer[..shared] == sizes[..shared];
     ensure!(fits, "indices of shape {:?} do not suit {sizes:?}", c[indices].shape);
     let shape = [&outer, &sizes[shared + named..]].concat();
     check_taking(c, x, &shape)?;
@@ -104,7 +105,10 @@ fn sources(graph: &mut Graph, mode: &str, [size, before, length]: [i64; 3]) -> R
 fn pad(c: &mut Call<'_>) -> Result<Value> {
     let (mut x, pads) = (c.input(0)?, c.needed_list("pads", 1)?);
     let (mut shape, mut starts, element) = (c.shape(x), vec![0; c.rank(x)], c[x].element);
-    ensure!(pads.len() % 2 == 0 && pads.iter().all(|pad| (-MOST_ELEMENTS..MOST_ELEMENTS).contains(pad)), "its `pads` cannot be {pads:?}");
+    ensure!(
+        pads.len() % 2 == 0 && pads.iter().all(|pad| (-MOST_ELEMENTS..MOST_ELEMENTS).contains(pad)),
+        "its `pads` cannot be {pads:?}"
+    );
     for (at, axis) in listed_axes(c, 3, pads.len() / 2)?.into_iter().enumerate() {
         (starts[axis], shape[axis]) = (pads[at], shape[axis] + pads[at] + pads[at + pads.len() / 2]);
     }
@@ -121,7 +125,9 @@ fn pad(c: &mut Call<'_>) -> Result<Value> {
         starts[axis] += before;
     }
     ensure!(c[x].count() > 0, "there is nothing to pad with");
-    for (axis, size) in c.shape(x).into_iter().enumerate().filter(|&(axis, size)| (size, 0) != (shape[axis], starts[axis])) {
+    for (axis, size) in
+        c.shape(x).into_iter().enumerate().filter(|&(axis, size)| (size, 0) != (shape[axis], starts[axis]))
+    {
         let sources = sources(c, mode, [size, starts[axis], shape[axis]])?;
         x = c.gather(x, axis, sources);
     }

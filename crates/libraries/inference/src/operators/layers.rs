@@ -91,11 +91,14 @@ fn halves(total: i64, is_more_after: bool) -> [i64; 2] {
 fn windows(c: &Call<'_>, shape: &[i64], taps: &[i64]) -> Result<Vec<Window>> {
     let (rank, mode) = (taps.len(), c.node.text("auto_pad", "NOTSET"));
     ensure!(shape.len() == rank + 2 && !taps.contains(&0), "a window of {taps:?} does not suit {shape:?}");
-    let (strides, dilations, pads) = (c.sizes("strides", rank, 1)?, c.sizes("dilations", rank, 1)?, c.sizes("pads", 2 * rank, 0)?);
+    let (strides, dilations, pads) =
+        (c.sizes("strides", rank, 1)?, c.sizes("dilations", rank, 1)?, c.sizes("pads", 2 * rank, 0)?);
     let window = |axis: usize| {
         let (size, stride, reach) = (shape[2 + axis], strides[axis], (taps[axis] - 1) * dilations[axis] + 1);
         let padding = match mode {
-            "SAME_UPPER" | "SAME_LOWER" => halves(((size - 1) / stride * stride + reach - size).max(0), mode == "SAME_UPPER"),
+            "SAME_UPPER" | "SAME_LOWER" => {
+                halves(((size - 1) / stride * stride + reach - size).max(0), mode == "SAME_UPPER")
+            }
             "VALID" => [0; 2],
             _ => [pads[axis], pads[rank + axis]],
         };
@@ -111,7 +114,8 @@ fn windows(c: &Call<'_>, shape: &[i64], taps: &[i64]) -> Result<Vec<Window>> {
 }
 
 fn checked(windows: Vec<Window>, shape: &[i64]) -> Result<Vec<Window>> {
-    let with = |part: fn(&Window) -> i64| shape[..2].iter().copied().chain(windows.iter().map(part)).collect::<Vec<_>>();
+    let with =
+        |part: fn(&Window) -> i64| shape[..2].iter().copied().chain(windows.iter().map(part)).collect::<Vec<_>>();
     check_shape(&with(Window::span))?;
     check_shape(&with(|window| window.taps)[2..])?;
     ensure!(count(&with(|window| window.output.saturating_mul(window.taps))) < MOST_WORK, "it is too much work");
@@ -123,7 +127,9 @@ fn convolve_with(c: &mut Call<'_>, [x, filters, scales]: [Value; 3], windows: &[
     let (shape, taps, groups) = (c.shape(x), c.shape(filters), c.node.integer("group", 1));
     let fits = groups > 0 && taps[1].checked_mul(groups) == Some(shape[1]) && taps[0] % groups == 0;
     ensure!(fits, "filters of shape {taps:?} in {groups} groups do not suit {shape:?}");
-    check_shape(&[shape[0], taps[0]].into_iter().chain(windows.iter().map(|window| window.output)).collect::<Vec<_>>())?;
+    check_shape(
+        &[shape[0], taps[0]].into_iter().chain(windows.iter().map(|window| window.output)).collect::<Vec<_>>(),
+    )?;
     c.same_type(&[x, filters])?;
     let sums = c.graph.convolve([x, filters, scales], windows);
     c.optional(2).map_or(Ok(sums), |bias| c.fitted_along(bias, 1, sums).map(|bias| c.map(Add, &[sums, bias])))
@@ -141,11 +147,13 @@ fn convolve_transposed(c: &mut Call<'_>) -> Result<Value> {
     let fits = shape.len() == taps.len() && count(&shape) * count(&taps) > 0 && (1..=taps[0]).contains(&groups);
     ensure!(fits, "filters of shape {taps:?} in {groups} groups do not suit {shape:?}");
     let rank = shape.len() - 2;
-    let (strides, dilations, pads) = (c.sizes("strides", rank, 1)?, c.sizes("dilations", rank, 1)?, c.sizes("pads", 2 * rank, 0)?);
+    let (strides, dilations, pads) =
+        (c.sizes("strides", rank, 1)?, c.sizes("dilations", rank, 1)?, c.sizes("pads", 2 * rank, 0)?);
     let (extra, wanted) = (c.sizes("output_padding", rank, 0)?, c.sizes("output_shape", rank, 0)?);
     let cut = c.reshaped(filters, &[&[groups, taps[0] / groups], &taps[1..]].concat())?;
     let swapped = c.transpose(cut, &[0, 2, 1].into_iter().chain(3..rank + 3).collect::<Vec<_>>());
-    let (mut filters, mut windows) = (c.reshape(swapped, &[&[groups * taps[1], taps[0] / groups], &taps[2..]].concat()), Vec::new());
+    let (mut filters, mut windows) =
+        (c.reshape(swapped, &[&[groups * taps[1], taps[0] / groups], &taps[2..]].concat()), Vec::new());
     for (at, axis) in (2..rank + 2).enumerate() {
         let (reach, stride, mut sizes) = ((taps[axis] - 1) * dilations[at], strides[at], c.shape(x));
         let whole = (shape[axis] - 1) * stride + reach + 1 + extra[at];
@@ -204,7 +212,10 @@ fn average_pool(c: &mut Call<'_>) -> Result<Value> {
     let (sums, mut over_ones) = (c.reduce(Add, seen, &axes), windows);
     counted[..2].fill(1);
     if c.flag("count_include_pad", false) {
-        counted[2..].iter_mut().zip(&mut over_ones).for_each(|(size, window)| *size += std::mem::take(&mut window.padding).iter().sum::<i64>());
+        counted[2..]
+            .iter_mut()
+            .zip(&mut over_ones)
+            .for_each(|(size, window)| *size += std::mem::take(&mut window.padding).iter().sum::<i64>());
     }
     let ones = c.graph.splat(Number::from_float(1.0), c[x].element, &counted);
     let seen = c.windows(ones, &over_ones, Number(0));

@@ -80,7 +80,8 @@ pub fn lower(graph: &mut Graph, node: &Node, version: i64, inputs: &[Value]) -> 
 
 /// Adds a whole model, whose inputs are there already, and returns its outputs.
 pub fn lower_model(graph: &mut Graph, model: &Model, inputs: &[Value]) -> Result<Vec<Value>> {
-    let mut values: FxHashMap<&str, Value> = model.inputs.iter().map(|port| port.name.as_str()).zip(inputs.iter().copied()).collect();
+    let mut values: FxHashMap<&str, Value> =
+        model.inputs.iter().map(|port| port.name.as_str()).zip(inputs.iter().copied()).collect();
     let find = |graph: &mut Graph, values: &FxHashMap<&str, Value>, name: &str| match values.get(name) {
         _ if name.is_empty() => ABSENT,
         Some(&value) => value,

@@ -125,7 +125,8 @@ fn running_sum(c: &mut Call<'_>) -> Result<Value> {
     let own = map.swap_remove(axis);
     let ahead = (map[axis].clone() + own * -1) * if c.flag("reverse", false) { -1 } else { 1 };
     let (terms, ahead) = (c.view(x, &shape, map), c.position(ahead, &shape));
-    let (counts, zero) = (c.graph.with(if c.flag("exclusive", false) { Less } else { LessOrEqual }, ahead, 0.0), c.like(terms, 0.0));
+    let (counts, zero) =
+        (c.graph.with(if c.flag("exclusive", false) { Less } else { LessOrEqual }, ahead, 0.0), c.like(terms, 0.0));
     let sums = sum_of(c, Select, &[counts, terms, zero], &[rank]);
     Ok(c.reshape(sums, &sizes))
 }

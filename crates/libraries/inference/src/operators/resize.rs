@@ -46,12 +46,19 @@ impl Axis {
 }
 
 fn axes(c: &Call<'_>, shape: &[i64]) -> Result<Vec<Axis>> {
-    let named = c.node.attribute("axes").map_or(Ok(Vec::from_iter(0..shape.len())), |axes| axes_of(&axes.integers, shape.len()))?;
+    let named = c
+        .node
+        .attribute("axes")
+        .map_or(Ok(Vec::from_iter(0..shape.len())), |axes| axes_of(&axes.integers, shape.len()))?;
     let floats = |place| Ok::<_, crate::Error>(c.known(place)?.map(|tensor| tensor.to_floats()).unwrap_or_default());
     let (region, given) = if c.version < 11 { (Vec::new(), floats(1)?) } else { (floats(1)?, floats(2)?) };
     let sizes = c.list("sizes", 3)?.unwrap_or_default();
-    ensure!(given.len() + sizes.len() == named.len() && given.len() * sizes.len() == 0, "it needs a scale or a size for each axis");
-    let ratio = |at: usize| given.get(at).map_or_else(|| sizes[at] as f64 / shape[named[at]] as f64, |&scale| scale.into());
+    ensure!(
+        given.len() + sizes.len() == named.len() && given.len() * sizes.len() == 0,
+        "it needs a scale or a size for each axis"
+    );
+    let ratio =
+        |at: usize| given.get(at).map_or_else(|| sizes[at] as f64 / shape[named[at]] as f64, |&scale| scale.into());
     let common = match c.node.text("keep_aspect_ratio_policy", "stretch") {
         "not_larger" => (0..sizes.len()).map(ratio).reduce(f64::min),
         "not_smaller" => (0..sizes.len()).map(ratio).reduce(f64::max),
@@ -59,8 +66,12 @@ fn axes(c: &Call<'_>, shape: &[i64]) -> Result<Vec<Axis>> {
     };
     let axis = |(at, &number): (usize, &usize)| {
         let (size, scale) = (shape[number] as f64, common.unwrap_or_else(|| ratio(at)));
-        let length = common.map(|_| (size * scale).round() as i64).or(sizes.get(at).copied()).unwrap_or((size * scale) as i64);
-        ensure!(size > 0.0 && length > 0 && (length as f64).max(size) < MOST_WEIGHTS / 8.0, "an axis of {size} cannot become {length}");
+        let length =
+            common.map(|_| (size * scale).round() as i64).or(sizes.get(at).copied()).unwrap_or((size * scale) as i64);
+        ensure!(
+            size > 0.0 && length > 0 && (length as f64).max(size) < MOST_WEIGHTS / 8.0,
+            "an axis of {size} cannot become {length}"
+        );
         let end = |place: usize, usual| region.get(place).map_or(usual, |&end| f64::from(end));
         Ok(Axis { number, size, length, scale, region: [end(at, 0.0), end(named.len() + at, 1.0)] })
     };
@@ -79,7 +90,10 @@ fn weight(distance: f64, cubic: Option<f64>) -> f64 {
 
 /// The elements that a place draws on, and their weights. There are as many for every place.
 fn taps(c: &Call<'_>, axis: &Axis, source: f64) -> Result<Vec<(f64, f64)>> {
-    let cubic = match (c.node.text("mode", "nearest"), c.node.text("nearest_mode", if c.version < 11 { "floor" } else { "" })) {
+    let cubic = match (
+        c.node.text("mode", "nearest"),
+        c.node.text("nearest_mode", if c.version < 11 { "floor" } else { "" }),
+    ) {
         ("nearest", "floor") => return Ok(vec![(source.floor(), 1.0)]),
         ("nearest", "ceil") => return Ok(vec![(source.ceil(), 1.0)]),
         ("nearest", "round_prefer_ceil") => return Ok(vec![((source + 0.5).floor(), 1.0)]),
@@ -133,10 +147,14 @@ fn resize(c: &mut Call<'_>) -> Result<Value> {
         };
         x = c.reshape(x, &shape);
         let is_outside = sources.iter().map(|source| Number((!(0.0..=axis.size - 1.0).contains(source)).into()));
-        outside.extend((mode == "tf_crop_and_resize").then(|| (axis.number, Tensor::collect(Element::Bool, &[axis.length], is_outside))));
+        outside.extend(
+            (mode == "tf_crop_and_resize")
+                .then(|| (axis.number, Tensor::collect(Element::Bool, &[axis.length], is_outside))),
+        );
     }
     for (axis, is_outside) in outside {
-        let (is_outside, fill) = (table(c, &is_outside, axis, x), c.graph.like(x, c.node.float("extrapolation_value", 0.0)));
+        let (is_outside, fill) =
+            (table(c, &is_outside, axis, x), c.graph.like(x, c.node.float("extrapolation_value", 0.0)));
         x = c.map(Select, &[is_outside, fill, x]);
     }
     let x = if is_copied { x } else { c.map(Round, &[x]) };

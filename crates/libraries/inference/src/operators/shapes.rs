@@ -43,7 +43,8 @@ fn attribute_tensor(c: &Call<'_>) -> Result<Option<Tensor>> {
 }
 
 fn constant_of_shape(c: &mut Call<'_>) -> Result<Value> {
-    let (shape, value) = (c.needed_list("input", 0)?, attribute_tensor(c)?.map_or(Tensor::from_floats(&[], &[0.0]), Ok)?);
+    let (shape, value) =
+        (c.needed_list("input", 0)?, attribute_tensor(c)?.map_or(Tensor::from_floats(&[], &[0.0]), Ok)?);
     check_shape(&shape)?;
     ensure!(value.count() == 1, "its value is not one number");
     Ok(c.splat(value.number(0), value.element, &shape))
@@ -68,7 +69,8 @@ fn range(c: &mut Call<'_>) -> Result<Value> {
 fn shape(c: &mut Call<'_>) -> Result<Value> {
     let shape = c.shape(c.input(0)?);
     let rank = shape.len() as i64;
-    let [start, end] = [("start", 0), ("end", rank)].map(|(name, usual)| c.node.integer(name, usual).clamp(-rank, rank));
+    let [start, end] =
+        [("start", 0), ("end", rank)].map(|(name, usual)| c.node.integer(name, usual).clamp(-rank, rank));
     let [start, end] = [start, end].map(|axis| (if axis < 0 { axis + rank } else { axis }) as usize);
     Ok(c.integers(&shape[start..end.max(start)]))
 }
@@ -104,7 +106,8 @@ fn unsqueeze(c: &mut Call<'_>) -> Result<Value> {
     let rank = c.rank(x) + axes.len();
     check_shape(&vec![1; rank])?;
     let (axes, mut sizes) = (axes_of(&axes, rank)?, c.shape(x).into_iter());
-    let shape: Vec<_> = (0..rank).filter_map(|axis| if axes.contains(&axis) { Some(1) } else { sizes.next() }).collect();
+    let shape: Vec<_> =
+        (0..rank).filter_map(|axis| if axes.contains(&axis) { Some(1) } else { sizes.next() }).collect();
     c.reshaped(x, &shape)
 }
 
@@ -144,7 +147,8 @@ fn split(c: &mut Call<'_>) -> Result<Vec<Value>> {
     let (axis, parts) = (c.axis(0, x)?, c.node.outputs.len().max(1) as i64);
     let (whole, mut start) = (c[x].shape[axis], 0);
     let each = (whole + parts - 1) / parts;
-    let sizes = c.list("split", 1)?.unwrap_or_else(|| (0..parts).map(|part| (whole - part * each).clamp(0, each)).collect());
+    let sizes =
+        c.list("split", 1)?.unwrap_or_else(|| (0..parts).map(|part| (whole - part * each).clamp(0, each)).collect());
     let adds_up = sizes.iter().all(|size| (0..=whole).contains(size)) && sizes.iter().sum::<i64>() == whole;
     ensure!(adds_up, "{whole} does not split into {sizes:?}");
     let part = |size| {
@@ -161,8 +165,16 @@ fn move_blocks(c: &mut Call<'_>, to_space: bool) -> Result<Value> {
     ensure!((1..1 << 15).contains(&side), "its `blocksize` cannot be {side}");
     let (area, is_channel_first) = (side * side, c.node.text("mode", "DCR") == "CRD");
     let (cut, order, shape) = match (to_space, is_channel_first) {
-        (true, false) => ([images, side, side, channels / area, height, width], [0, 3, 4, 1, 5, 2], [channels / area, height * side, width * side]),
-        (true, true) => ([images, channels / area, side, side, height, width], [0, 1, 4, 2, 5, 3], [channels / area, height * side, width * side]),
+        (true, false) => (
+            [images, side, side, channels / area, height, width],
+            [0, 3, 4, 1, 5, 2],
+            [channels / area, height * side, width * side],
+        ),
+        (true, true) => (
+            [images, channels / area, side, side, height, width],
+            [0, 1, 4, 2, 5, 3],
+            [channels / area, height * side, width * side],
+        ),
         (false, _) => (
             [images, channels, height / side, side, width / side, side],
             if is_channel_first { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] },

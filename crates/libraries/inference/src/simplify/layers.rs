@@ -14,7 +14,8 @@ const EMBEDDING: usize = 256;
 /// Makes a `MatMul` and an `Add` of a `Gemm` with weights, so that the other passes need to know only those.
 pub fn split_gemm(pass: &mut Pass<'_>, node: &Node) -> Result<bool> {
     let is_plain = node.integer("transA", 0) == 0 && [node.float("alpha", 1.0), node.float("beta", 1.0)] == [1.0; 2];
-    let has_weights = pass.constants.contains_key(node.input(1)) || pass.maker(node.input(1), "DequantizeLinear").is_some();
+    let has_weights =
+        pass.constants.contains_key(node.input(1)) || pass.maker(node.input(1), "DequantizeLinear").is_some();
     if node.operator != "Gemm" || !is_plain || !has_weights {
         return Ok(false);
     }
@@ -41,7 +42,8 @@ pub fn bias_of(pass: &Pass<'_>, node: &Node, filters: i64, element: Element) -> 
 pub fn fold_batch_norm(pass: &mut Pass<'_>, node: &Node) -> Result<bool> {
     let found = || {
         let (number, norm) = pass.follower(node, "BatchNormalization").filter(|_| node.operator == "Conv")?;
-        let filters = pass.constant(node.input(1)).filter(|filters| filters.shape.len() > 2 && filters.element.is_float())?;
+        let filters =
+            pass.constant(node.input(1)).filter(|filters| filters.shape.len() > 2 && filters.element.is_float())?;
         let [scale, shift, mean, variance] = [1, 2, 3, 4].map(|place| pass.constant(norm.input(place)));
         let constants = [bias_of(pass, node, filters.shape[0], filters.element)?, scale?, shift?, mean?, variance?];
         (norm.integer("training_mode", 0) == 0).then_some((number, norm, filters, constants))
@@ -52,7 +54,11 @@ pub fn fold_batch_norm(pass: &mut Pass<'_>, node: &Node) -> Result<bool> {
         compute(constants.each_ref(), |graph, [bias, scale, shift, mean, variance]| {
             let row = graph.reshape(bias, &[1, filters.shape[0]]);
             let (row, zeros) = (graph.cast(row, Element::F64), graph.like(scale, 0.0));
-            let inputs = if is_bias { [row, scale, shift, mean, variance] } else { [graph.like(row, 1.0), scale, zeros, zeros, variance] };
+            let inputs = if is_bias {
+                [row, scale, shift, mean, variance]
+            } else {
+                [graph.like(row, 1.0), scale, zeros, zeros, variance]
+            };
             let result = operators::lower(graph, norm, pass.version, &inputs)?[0];
             Ok(graph.reshape(result, &filters.shape[..1]))
         })
@@ -81,7 +87,9 @@ fn following_bias<'a>(pass: &Pass<'a>, node: &Node, like: (Element, i64)) -> Opt
 
 pub fn merge_biases(pass: &mut Pass<'_>, node: &Node) -> Result<bool> {
     let Some((input, first)) = biased(pass, node) else { return Ok(false) };
-    let Some((number, add, second)) = following_bias(pass, node, (first.element, first.shape[0])) else { return Ok(false) };
+    let Some((number, add, second)) = following_bias(pass, node, (first.element, first.shape[0])) else {
+        return Ok(false);
+    };
     let both = pass.add_constant(compute([&first, &second], |graph, both| Ok(graph.map(Add, &both)))?);
     pass.add(node, "Add", &[input, &both], &[]);
     pass.finish_as(add);
@@ -99,7 +107,10 @@ fn joined(parts: &[&Tensor], axis: usize) -> Result<Tensor> {
 pub fn merge_products(pass: &mut Pass<'_>, node: &Node) -> Result<bool> {
     // Its weights, what it must have in common with the others, and the `Add` that follows it.
     let member = |each: &Node| {
-        let is_product = each.operator == "MatMul" && each.domain.is_empty() && each.input(0) == node.input(0) && each.outputs.len() == 1;
+        let is_product = each.operator == "MatMul"
+            && each.domain.is_empty()
+            && each.input(0) == node.input(0)
+            && each.outputs.len() == 1;
         let weights = pass.constant(each.input(1)).filter(|_| is_product)?;
         let [terms, columns] = weights.shape[..] else { return None };
         let bias = following_bias(pass, each, (weights.element, columns));
@@ -107,7 +118,8 @@ pub fn merge_products(pass: &mut Pass<'_>, node: &Node) -> Result<bool> {
     };
     let Some((kind, ..)) = member(node) else { return Ok(false) };
     let readers = pass.readers[node.input(0)].iter().filter(|number| !pass.absorbed.contains(number));
-    let members = readers.filter_map(|&number| Some((number, member(pass.nodes.get(number)?).filter(|found| found.0 == kind)?)));
+    let members =
+        readers.filter_map(|&number| Some((number, member(pass.nodes.get(number)?).filter(|found| found.0 == kind)?)));
     let members: Vec<_> = members.map(|(number, (_, weights, bias))| (number, weights, bias)).collect();
     if members.len() < 2 || !std::ptr::eq(&pass.nodes[members[0].0], node) {
         return Ok(false);
@@ -160,7 +172,8 @@ pub fn lay_out(
         }
         let name = pass.add_constant(transposed(&narrowed, order)?);
         let widened = pass.add(node, "Cast", &[&name], &[("to", &[weights.element.onnx().into()])]);
-        let inverse: Vec<_> = (0..order.len()).flat_map(|axis| order.iter().position(|&at| at == axis)).map(|at| at as i64).collect();
+        let inverse: Vec<_> =
+            (0..order.len()).flat_map(|axis| order.iter().position(|&at| at == axis)).map(|at| at as i64).collect();
         done.insert(key.clone(), pass.add(node, "Transpose", &[&widened], &[("perm", &inverse)]));
     }
     let mut node = node.clone();

@@ -16,7 +16,10 @@ use crate::{Precision, Result, Tensor, operators};
 const MOST_FOLDED: i64 = 1 << 16;
 
 /// Works out a tensor on the host.
-fn compute<const N: usize>(tensors: [&Tensor; N], make: impl FnOnce(&mut Graph, [Value; N]) -> Result<Value>) -> Result<Tensor> {
+fn compute<const N: usize>(
+    tensors: [&Tensor; N],
+    make: impl FnOnce(&mut Graph, [Value; N]) -> Result<Value>,
+) -> Result<Tensor> {
     let mut graph = Graph::new(Machine::default());
     let values = tensors.map(|tensor| graph.constant(tensor));
     let result = make(&mut graph, values)?;
@@ -48,7 +51,10 @@ impl<'a> Pass<'a> {
         loop {
             self.names += 1;
             let name = format!("{like}~{}", self.names);
-            if !self.readers.contains_key(name.as_str()) && !self.makers.contains_key(name.as_str()) && !self.constants.contains_key(&name) {
+            if !self.readers.contains_key(name.as_str())
+                && !self.makers.contains_key(name.as_str())
+                && !self.constants.contains_key(&name)
+            {
                 return name;
             }
         }
@@ -85,7 +91,8 @@ impl<'a> Pass<'a> {
     fn follower(&self, node: &Node, operator: &str) -> Option<(usize, &'a Node)> {
         let ([output], nodes) = (&node.outputs[..], self.nodes) else { return None };
         let &[number] = &self.readers.get(output.as_str())?[..] else { return None };
-        let suits = |next: &&Node| next.operator == operator && next.outputs.len() == 1 && !self.absorbed.contains(&number);
+        let suits =
+            |next: &&Node| next.operator == operator && next.outputs.len() == 1 && !self.absorbed.contains(&number);
         Some((number, nodes.get(number).filter(suits)?))
     }
 }
@@ -128,7 +135,8 @@ fn fold(pass: &mut Pass<'_>, node: &Node) -> Result<bool> {
     let input = |name: &String| if name.is_empty() { ABSENT } else { graph.constant(&pass.constants[name]) };
     let inputs: Vec<_> = node.inputs.iter().map(input).collect();
     let outputs = node.outputs.iter().zip(operators::lower(&mut graph, node, pass.version, &inputs)?);
-    let tensors: Result<Vec<_>> = outputs.map(|(name, value)| Ok((name.clone(), graph.evaluate(value, MOST_FOLDED)?))).collect();
+    let tensors: Result<Vec<_>> =
+        outputs.map(|(name, value)| Ok((name.clone(), graph.evaluate(value, MOST_FOLDED)?))).collect();
     // What is too large, or fails, is left for the device.
     Ok(tensors.map(|tensors| pass.constants.extend(tensors)).is_ok())
 }
