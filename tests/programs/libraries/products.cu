@@ -44,6 +44,7 @@ void product(const char* name, cudaDataType in, cudaDataType out, std::array<int
                                       CUBLASLT_EPILOGUE_GELU_BIAS};
     int stages = alignment == 8 && in == out ? pick(0, 3) : 0;
     float alpha = pick(0, 1) ? 1 : 0.25, beta = pick(0, 1) ? 0 : -1.5;
+    if (trial % 5 < 2) stages = 0, alpha = 1, beta = 0;
 
     cublasLtMatmulDesc_t description;
     cublasLtMatmulDescCreate(&description, CUBLAS_COMPUTE_32F, CUDA_R_32F);

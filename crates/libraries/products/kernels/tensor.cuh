@@ -20,8 +20,8 @@ struct TensorProduct {
     static constexpr bool is_wide = columns > 128;
     static constexpr int threads = 32 * warps + (is_wide ? 128 : 32);
     static constexpr unsigned box_bytes = 64 * 128, a_bytes = rows * 128, stage_bytes = a_bytes + chunks * box_bytes;
-    // Each warp has a tray with two places for 16 x 64 results.
-    static constexpr unsigned place_bytes = 16 * 128;
+    // Each warp has a tray with places for 16 x 64 results. A fourth would cost the widest tile a stage.
+    static constexpr unsigned places = chunks == 3 ? 3 : 2, place_bytes = 16 * 128;
     using Sums = float[columns / 2];
 
     // The first column of a chunk of 64. Where they do not divide a tile, the first two overlap.
@@ -33,8 +33,8 @@ struct TensorProduct {
     char* memory;
     int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;
     unsigned cluster = schedule.sharers * schedule.splits, rank = blockIdx.x % cluster;
-    unsigned tray = shared_address(memory) + warp * 2 * place_bytes;
-    unsigned ring = shared_address(memory) + warps * 2 * place_bytes;
+    unsigned tray = shared_address(memory) + warp * places * place_bytes;
+    unsigned ring = shared_address(memory) + warps * places * place_bytes;
     Barrier full{ring + schedule.stages * stage_bytes}, empty = full[schedule.stages], filled = empty[schedule.stages];
 
     bool is_convolution = schedule.window.taps[0];
@@ -193,8 +193,13 @@ struct TensorProduct {
         }
     }
 
-    // The place in the tray for a chunk. An odd number of chunks leaves the next tile to start at the other place.
-    INSTRUCTION unsigned place(unsigned count) const { return tray + count % 2 * place_bytes; }
+    // The place in the tray for a chunk. The next tile may start at another place.
+    INSTRUCTION unsigned place(unsigned count) const { return tray + count % places * place_bytes; }
+
+    // Where this lane's row of one of a place's four pieces is.
+    INSTRUCTION unsigned piece(unsigned place, int index) const {
+        return place + lane % 16 * 128 + ((2 * index + lane / 16) ^ lane % 8) * 16;
+    }
 
     // Starts to load up to two chunks of C into the tray.
     INSTRUCTION void fetch_c(int3 at, int apart, int count, unsigned stored) const {
@@ -209,11 +214,10 @@ struct TensorProduct {
     // Finishes a chunk of 16-bit results, whose C is in its place unless beta is zero.
     INSTRUCTION void finish_in_place(float (&values)[32], unsigned place, float beta) const {
         bool is_bfloat = product.d.element == CUDA_R_16BF;
-        auto piece = [&](int index) { return place + lane % 16 * 128 + ((2 * index + lane / 16) ^ lane % 8) * 16; };
         unsigned pairs[16];
         if (beta != 0) {
 #pragma unroll
-            for (int index = 0; index < 4; index++) load_matrices(pairs + 4 * index, piece(index));
+            for (int index = 0; index < 4; index++) load_matrices(pairs + 4 * index, piece(place, index));
             auto add = [&](cudaDataType element) {
                 update(values,
                        [&](float x, int at) { return x + beta * widened(pairs[at / 2] >> at % 2 * 16, element); });
@@ -222,12 +226,37 @@ struct TensorProduct {
         }
         activate<true>(values, product.epilogue.activation);
         is_bfloat ? pack<true>(pairs, values) : pack<false>(pairs, values);
-        if (lane == 0) wait_for_stores<1>();
+        if (lane == 0) wait_for_stores<places - 1>();
         __syncwarp();
 #pragma unroll
-        for (int index = 0; index < 4; index++) store_matrices(piece(index), pairs + 4 * index);
+        for (int index = 0; index < 4; index++) store_matrices(piece(place, index), pairs + 4 * index);
         publish_shared();
         __syncwarp();
+    }
+
+    // Stores sums that need only rounding, a trayful at a time. The Tensor Cores are idle meanwhile.
+    template <bool is_bfloat>
+    INSTRUCTION void finish_plainly(const Sums& sums, int3 at) const {
+#pragma unroll
+        for (int first = 0; first < chunks; first += places) {
+            constexpr int count = chunks < places ? chunks : places;
+            if (lane == 0) wait_for_stores<0>();
+            __syncwarp();
+#pragma unroll
+            for (int chunk = 0; chunk < count; chunk++) {
+                float values[32];
+                unsigned pairs[16];
+                update(values, [&](float, int index) { return sums[start_of(first + chunk) / 2 + index]; });
+                pack<is_bfloat>(pairs, values);
+#pragma unroll
+                for (int index = 0; index < 4; index++) store_matrices(piece(place(chunk), index), pairs + 4 * index);
+            }
+            publish_shared();
+            __syncwarp();
+#pragma unroll
+            for (int chunk = 0; chunk < count; chunk++)
+                if (lane == 0) store_box(maps.d, {at.x + start_of(first + chunk), at.y, at.z}, place(chunk));
+        }
     }
 
     // Finishes the floats in a tray, for a D of any type and strides. Neighbouring lanes write neighbouring elements.
@@ -249,6 +278,8 @@ struct TensorProduct {
         float alpha = value_of(epilogue.alpha), beta = value_of(epilogue.beta);
         bool is_owner = schedule.splits == 1 || warp % cluster == rank;
         bool loads_c = schedule.stores_in_bulk && beta != 0;
+        bool is_plain = schedule.stores_in_bulk && alpha == 1 && beta == 0 && !epilogue.scales &&
+                        !epilogue.bias.address && epilogue.activation == IDENTITY;
         Turn turn;
         unsigned stored = 0, fetched = 0;
         each_tile([&](int3 at) __attribute__((always_inline)) {
@@ -278,6 +309,9 @@ struct TensorProduct {
             if constexpr (!is_wide)
                 if (schedule.splits > 1) gather_splits(sums, is_owner);
             if (!finishes) return;
+            if (is_plain)
+                return product.d.element == CUDA_R_16BF ? finish_plainly<true>(sums, at)
+                                                        : finish_plainly<false>(sums, at);
 
             // One copy of this loop's body stays in the instruction cache. The empty assembly keeps the cases apart.
 #pragma unroll 1
@@ -307,7 +341,7 @@ struct TensorProduct {
                     finish_in_place(values, place(stored), beta);
                     if (lane == 0) store_box(maps.d, at, place(stored));
                 } else {
-                    float* floats = reinterpret_cast<float*>(memory + warp * 2 * place_bytes);
+                    float* floats = reinterpret_cast<float*>(memory + warp * places * place_bytes);
                     __syncwarp();
 #pragma unroll
                     for (int index = 0; index < 16; index++) {
@@ -321,7 +355,7 @@ struct TensorProduct {
             }
         });
         // A block's shared memory must outlast what the copy engine and other blocks do with it.
-        if (cluster > 1) arrive_in_cluster(), wait_for_cluster();
+        if (cluster > 1) meet_cluster();
         if (lane == 0) wait_for_stores<0>();
     }
 
@@ -334,7 +368,7 @@ struct TensorProduct {
         }
         if (threadIdx.x == 0 && schedule.stores_in_bulk) prefetch(maps.d);
         if (schedule.sharers > 1)
-            arrive_in_cluster(), wait_for_cluster();
+            meet_cluster();
         else
             __syncthreads();
         admit_next();

@@ -67,7 +67,9 @@ impl Tile {
     }
 
     fn shared_bytes(&self, stages: u32) -> u32 {
-        256 * self.rows + stages * 128 * (self.rows + self.columns.next_multiple_of(64)) + BARRIERS
+        let chunks = self.columns.div_ceil(64);
+        let places = if chunks == 3 { 3 } else { 2 };
+        128 * (places * self.rows + stages * (self.rows + 64 * chunks)) + BARRIERS
     }
 }
 
@@ -150,8 +152,10 @@ impl Tiling {
 
     fn priced(product: &Product, taps: u32, target: Target) -> impl Iterator<Item = (f32, Self)> {
         let steps = steps(product, taps);
+        // Where its columns are contiguous, B comes in whole boxes of 64.
+        let wastes = move |tiling: &Self| product.b.strides[0] != 1 && !tiling.tile().columns.is_multiple_of(64);
         Self::all()
-            .filter(move |tiling| tiling.splits <= steps)
+            .filter(move |tiling| tiling.splits <= steps && !wastes(tiling))
             .map(move |tiling| (tiling.cost(product, steps, target), tiling))
     }
 

@@ -19,6 +19,8 @@ INSTRUCTION unsigned in_block(unsigned address, unsigned rank) {
 
 INSTRUCTION void arrive_in_cluster() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
 INSTRUCTION void wait_for_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+// Both, without waiting for this thread's stores to be seen.
+INSTRUCTION void meet_cluster() { asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory"); }
 
 // Lets the stream's next kernel start early. Before this one touches memory, it waits until the one before has ended.
 INSTRUCTION void admit_next() { asm volatile("griddepcontrol.launch_dependents;"); }
