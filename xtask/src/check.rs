@@ -74,7 +74,10 @@ impl Steps {
             folders.entry(file.with_file_name("")).or_default().push(file);
         }
         for (folder, files) in folders {
-            self.step(&format!("mypy in {}", folder.display()), command("mypy").arg("--strict").args(files));
+            self.step(
+                &format!("mypy in {}", folder.display()),
+                command("mypy").env("MYPYPATH", "python").arg("--strict").args(files),
+            );
         }
         self.on_sources("shellcheck", &mut command("shellcheck"), &["dev", "bin/nvcc", ".ci/run", ".sh"])?;
         self.step("clippy", command("cargo").args(["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"]));

@@ -40,7 +40,7 @@ mod tests {
     #[test]
     fn what_is_alive_together_lies_apart() {
         let mut random = fastrand::Rng::with_seed(3);
-        let life = |step| Life { bytes: random.u64(1..5000), steps: [step / 2, step / 2 + random.usize(..6)] };
+        let life = |step: usize| Life { bytes: random.u64(1..5000), steps: [step / 2, step / 2 + random.usize(..6)] };
         let lives: Vec<_> = (0..400).map(life).collect();
         let (offsets, size) = place(&lives);
         for (later, earlier) in (0..400).flat_map(|later| (0..later).map(move |earlier| (later, earlier))) {
