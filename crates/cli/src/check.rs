@@ -2,15 +2,14 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, ExitStatus};
-use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use warpline_check::journal::{self, Reader};
 use warpline_check::report::{Report, Style, Suppressions};
+use warpline_system::process;
 
 use crate::device::Device;
 use crate::output::Output;
@@ -61,14 +60,12 @@ pub fn check(arguments: Arguments) -> Result<ExitCode> {
     let path = std::path::absolute(folder.path().join(".journal"))?;
     let mut journal = Reader::create(&path)?;
     let mut command = Command::new(executable);
-    command
-        .arg0(program)
-        .args(&arguments.command[1..])
-        .env(journal::VARIABLE, path)
-        .env_remove(journal::LEAKS_VARIABLE);
+    process::name(&mut command, program.as_os_str());
+    command.args(&arguments.command[1..]).env(journal::VARIABLE, path).env_remove(journal::LEAKS_VARIABLE);
     command.envs(arguments.leaks.then_some((journal::LEAKS_VARIABLE, "1")));
     device.prepare(&mut command)?;
-    catch_signals();
+    // What has been found is reported even if the program is interrupted.
+    process::defer_ending();
     let child = match command.spawn() {
         Ok(child) => child,
         Err(error) => return Ok(crate::run::cannot_run(program, &error)),
@@ -76,14 +73,15 @@ pub fn check(arguments: Arguments) -> Result<ExitCode> {
 
     let (style, mut report) = (Style::of(&std::io::stderr()), Report::new(suppressions));
     let ending = follow(child, &mut journal, &mut report, style)?;
-    if let Some(signal) = ending.signal() {
+    if let Some(signal) = process::signal_of(ending) {
         say(&format!("warpline check: signal {signal} ended the program, so the rest of it is unchecked\n"));
     } else {
         report.add_leaks();
         show(&mut report, Duration::ZERO, style);
     }
     say(&(report.summary() + "\n"));
-    let status = ending.code().or(ending.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8;
+    let status = ending.code().or(process::signal_of(ending).map(|signal| 128 + signal));
+    let status = status.and_then(|status| u8::try_from(status).ok()).unwrap_or(1);
     json.iter().try_for_each(|file| file.write(&format!("{:#}", report.json(status))))?;
     sarif.iter().try_for_each(|file| file.write(&format!("{:#}", report.sarif(&std::env::current_dir()?))))?;
     Ok(ExitCode::from(if status == 0 { report.findings().next().is_some().into() } else { status }))
@@ -123,13 +121,8 @@ fn show(report: &mut Report, patience: Duration, style: Style) {
 fn follow(mut child: Child, journal: &mut Reader, report: &mut Report, style: Style) -> Result<ExitStatus> {
     let (mut is_interrupted, mut rounds_waited) = (false, 0);
     loop {
-        let (ending, signal) = (child.try_wait()?, SIGNAL.swap(0, Ordering::Relaxed));
-        is_interrupted |= signal != 0;
-        if ending.is_none() && signal > 0 {
-            // SAFETY: the child has not been waited for, so the number is still its own.
-            unsafe { libc::kill(child.id() as libc::pid_t, signal) };
-        }
-        let ending = ending.filter(|_| {
+        is_interrupted |= process::pass_on_interruption(&mut child);
+        let ending = child.try_wait()?.filter(|_| {
             rounds_waited += 1;
             is_interrupted || !journal.has_writers()
         });
@@ -143,28 +136,5 @@ fn follow(mut child: Child, journal: &mut Reader, report: &mut Report, style: St
             None => {}
         }
         std::thread::sleep(PAUSE);
-    }
-}
-
-/// A signal to pass on to the program; or its negative, if the terminal has sent it to the program too.
-static SIGNAL: AtomicI32 = AtomicI32::new(0);
-
-/// Makes this process outlive an interrupted program, so that what has been found is still reported.
-fn catch_signals() {
-    extern "C" fn note(signal: i32, details: &libc::siginfo_t, _: *mut libc::c_void) {
-        SIGNAL.store(if details.si_code == libc::SI_KERNEL { -signal } else { signal }, Ordering::Relaxed);
-    }
-    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM] {
-        // SAFETY: zeros are a valid action, and the handler only stores to an atomic.
-        unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(signal, std::ptr::null(), &mut action);
-            // One that is ignored, as under `nohup`, must stay so for the program.
-            if action.sa_sigaction != libc::SIG_IGN {
-                (action.sa_sigaction, action.sa_flags) =
-                    (note as *const () as usize, libc::SA_SIGINFO | libc::SA_RESTART);
-                libc::sigaction(signal, &action, std::ptr::null_mut());
-            }
-        }
     }
 }

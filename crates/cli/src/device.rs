@@ -1,10 +1,9 @@
 //! The flags that say where a program runs.
 
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use warpline_client::choice::{self, DeviceChoice, GpuDriver, NoGpu};
+use warpline_client::choice::{self, DeviceChoice, GpuDriver};
 use warpline_client::loader::{DRIVER, SharedLibrary};
 use warpline_device::Settings;
 
@@ -29,7 +28,7 @@ pub struct Device {
     #[arg(long, value_name = "SEED")]
     shuffle: Option<String>,
 
-    /// Whose cuBLAS, cuFFT and cuRAND to use on a GPU [default: those that the program came with]
+    /// Whose cuBLAS, cuDNN, cuFFT, cuRAND and NCCL to use on a GPU [default: those that the program came with]
     #[arg(long)]
     libraries: Option<Libraries>,
 }
@@ -49,14 +48,12 @@ impl Choice {
         if let Some(choice) = self.device.filter(|choice| inherited.as_ref().ok() != Some(choice)) {
             let mut command = Command::new(std::env::current_exe()?);
             choice.pass_to(command.args(std::env::args_os().skip(1)));
-            return Err(command.exec().into());
+            return Err(warpline_system::process::replace(&mut command, None).into());
         }
         if inherited? == DeviceChoice::Gpu {
             GpuDriver::open().and_then(|driver| driver.start()).map_err(choice::Error::NoGpu)?;
         }
-        SharedLibrary::open(&crate::toolkit()?.libraries().join(DRIVER), 0)
-            .map(drop)
-            .map_err(|message| anyhow!(message))
+        SharedLibrary::open(&crate::toolkit()?.libraries().join(DRIVER)).map(drop).map_err(|message| anyhow!(message))
     }
 }
 
@@ -115,6 +112,11 @@ impl Device {
         self.cpu_settings()?;
         command.envs(self.cpu_flags().map(|(_, variable, value)| (variable, value)));
         let (lib64, choice) = (crate::toolkit()?.libraries(), self.choice()?);
+        if cfg!(windows) {
+            // A DLL beside a program always wins, and nothing can be preloaded.
+            ensure!(self.libraries.is_none(), "--libraries is not supported on Windows: order PATH instead");
+            return Ok(warpline_client::prepare(command, &lib64, choice)?);
+        }
         if choice == DeviceChoice::Cpu || GpuDriver::open().is_err() {
             ensure!(
                 self.libraries != Some(Libraries::Nvidia),
@@ -130,9 +132,12 @@ impl Device {
     }
 
     /// Makes a command run there under the driver layer. On a GPU it keeps the CUDA libraries that it came with.
+    #[cfg(target_os = "linux")]
     pub fn prepare_under_layer(&self, command: &mut Command) -> Result<()> {
         match (self.choice()?, GpuDriver::open()) {
-            (DeviceChoice::Cpu, _) | (_, Err(NoGpu::NotInstalled | NoGpu::NotLoadable(_))) => self.prepare(command)?,
+            (DeviceChoice::Cpu, _) | (_, Err(choice::NoGpu::NotInstalled | choice::NoGpu::NotLoadable(_))) => {
+                self.prepare(command)?
+            }
             (DeviceChoice::Gpu, Ok(driver)) => {
                 driver.start().map_err(choice::Error::NoGpu)?;
                 DeviceChoice::Gpu.pass_to(command);

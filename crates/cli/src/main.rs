@@ -4,6 +4,7 @@
 mod baseline;
 mod cc;
 mod check;
+#[cfg(target_os = "linux")]
 mod debug;
 mod device;
 mod doctor;
@@ -11,12 +12,16 @@ mod infer;
 mod libraries;
 mod output;
 mod preload;
+#[cfg(target_os = "linux")]
 mod profile;
 mod ptxas;
 mod pytorch;
 mod run;
+#[cfg(target_os = "linux")]
 mod share;
+#[cfg(target_os = "linux")]
 mod top;
+#[cfg(target_os = "linux")]
 mod verify;
 
 use std::ffi::OsString;
@@ -42,12 +47,14 @@ enum Command {
     /// Run a program on the CPU or a GPU, compiling it first if it is a .cu file
     Run(run::Arguments),
     /// Run a program, and show where its time goes
+    #[cfg(target_os = "linux")]
     Profile(profile::Arguments),
     /// Run a program on the CPU, and report its kernels' memory faults and races
     Check(check::Arguments),
     #[command(hide = true)]
     Findings(check::Findings),
     /// Step through a program's kernels on the CPU, at a prompt or from an editor
+    #[cfg(target_os = "linux")]
     Debug(debug::Arguments),
     /// Optimise a trained model once, then run it fast
     Infer(infer::Arguments),
@@ -57,12 +64,15 @@ enum Command {
     #[command(subcommand)]
     Baseline(baseline::Arguments),
     /// Run a job, and fail if it did not really use a GPU
+    #[cfg(target_os = "linux")]
     Verify(verify::Arguments),
     #[command(hide = true, name = warpline_doctor::probe::COMMAND)]
     Probe { depth: String, driver: PathBuf },
     /// Show the tenants of each GPU, and the processes that are none
+    #[cfg(target_os = "linux")]
     Top(top::Arguments),
     /// Govern the GPUs of a machine that has several users
+    #[cfg(target_os = "linux")]
     Daemon(share::Daemon),
 }
 
@@ -81,20 +91,25 @@ fn main() -> ExitCode {
         Command::Ptxas { arguments } => ptxas::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Cc { arguments } => cc::compile(arguments).map(|()| ExitCode::SUCCESS),
         Command::Run(arguments) => run::run(arguments),
+        #[cfg(target_os = "linux")]
         Command::Profile(arguments) => profile::run(arguments),
         Command::Check(arguments) => check::check(arguments),
         Command::Findings(findings) => findings.print().map(|()| ExitCode::SUCCESS),
+        #[cfg(target_os = "linux")]
         Command::Debug(arguments) => debug::debug(arguments),
         Command::Infer(arguments) => infer::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Doctor(arguments) => doctor::run(arguments),
         Command::Baseline(arguments) => baseline::run(arguments),
+        #[cfg(target_os = "linux")]
         Command::Verify(arguments) => verify::run(arguments),
         Command::Probe { depth, driver } => warpline_doctor::probe::serve(&depth, &driver).map(|()| ExitCode::SUCCESS),
+        #[cfg(target_os = "linux")]
         Command::Top(arguments) => top::run(arguments).map(|()| ExitCode::SUCCESS),
+        #[cfg(target_os = "linux")]
         Command::Daemon(daemon) => daemon.run().map(|()| ExitCode::SUCCESS),
     };
     result.unwrap_or_else(|error| {
-        cc::resume_interruption();
+        warpline_system::process::resume_interruption();
         match error.downcast_ref::<Failed>() {
             Some(diagnostics) => eprintln!("{diagnostics}"),
             None => eprintln!("warpline: error: {error:#}"),

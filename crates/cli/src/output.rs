@@ -1,13 +1,12 @@
 //! Where results go: a file that is never left half written, or standard output.
 
 use std::fmt::Display;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tempfile::NamedTempFile;
+use warpline_system::{files, replace_file};
 
 /// Prints a line. A reader that has gone away, such as `head`, is no error.
 pub fn print(text: impl Display) -> Result<()> {
@@ -25,7 +24,8 @@ impl Output {
     pub fn new(path: &Path) -> Result<Self> {
         let output = Self(path.into());
         anyhow::ensure!(output.is_standard() || !path.is_dir(), "cannot write {}: it is a folder", path.display());
-        output.is_file().then(|| output.beside()).transpose().with_context(|| output.complaint())?;
+        let attempt = || files::temporary_beside(&output.resolved()?);
+        output.is_file().then(attempt).transpose().with_context(|| output.complaint())?;
         Ok(output)
     }
 
@@ -45,11 +45,10 @@ impl Output {
         format!("cannot write {}", self.0.display())
     }
 
-    fn beside(&self) -> io::Result<(NamedTempFile, PathBuf)> {
-        let path = self.0.canonicalize().or_else(|_| std::path::absolute(&self.0))?;
-        let folder = path.parent().unwrap_or(&path);
-        fs::create_dir_all(folder)?;
-        Ok((tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?, path))
+    /// Where the file really goes. Its folder is made.
+    fn resolved(&self) -> io::Result<PathBuf> {
+        let path = files::resolve(&self.0).or_else(|_| std::path::absolute(&self.0))?;
+        fs::create_dir_all(path.parent().unwrap_or(&path)).map(|()| path)
     }
 
     pub fn write(&self, text: &str) -> Result<()> {
@@ -61,10 +60,7 @@ impl Output {
             if !self.is_file() {
                 return writeln!(fs::File::options().append(true).open(&self.0)?, "{text}");
             }
-            let (mut file, path) = self.beside()?;
-            writeln!(file, "{text}")?;
-            file.as_file().sync_all()?;
-            file.persist(path).map(drop).map_err(|failure| failure.error)
+            replace_file(&self.resolved()?, format!("{text}\n").as_bytes())
         };
         attempt().with_context(|| self.complaint())
     }

@@ -1,21 +1,21 @@
 //! `warpline run`. The program replaces this process, so its status, signals and streams are the caller's own.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::ErrorKind;
-use std::os::fd::AsRawFd;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
+use warpline_system::process::{self, Temporary};
 
 use crate::device::Device;
-use crate::share::Tenancy;
 
 /// A source gets those of these that it calls.
+#[cfg(target_os = "linux")]
 const LIBRARIES: &str =
     "--push-state,--as-needed,-lcublas,-lcublasLt,-lcudnn,-lcufft,-lcurand,-lnccl,-lnvrtc,--pop-state";
+#[cfg(windows)]
+const LIBRARIES: &str = "-lcublas,-lcublasLt,-lcudnn,-lcufft,-lcurand,-lnvrtc";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,24 +27,29 @@ pub struct Arguments {
     command: Vec<OsString>,
 
     #[command(flatten)]
-    tenancy: Tenancy,
+    #[cfg(target_os = "linux")]
+    tenancy: crate::share::Tenancy,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let program = Path::new(&arguments.command[0]);
-    let compiled = is_source(program).then(|| compile(program, &arguments.device)).transpose()?;
-    let mut command = match &compiled {
-        Some(executable) => Command::new(format!("/proc/self/fd/{}", executable.as_raw_fd())),
-        None => Command::new(program),
+    let (mut command, compiled) = match is_source(program) {
+        true => compile(program, &arguments.device).map(|(command, kept)| (command, Some(kept)))?,
+        false => (Command::new(program), None),
     };
-    command.arg0(program).args(&arguments.command[1..]);
-    if arguments.tenancy.prepare(&mut command, program)? {
-        arguments.device.prepare_under_layer(&mut command)?;
-    } else {
-        arguments.device.prepare(&mut command)?;
-    }
+    process::name(command.args(&arguments.command[1..]), program.as_os_str());
+    arguments.prepare(&mut command)?;
+    Ok(cannot_run(program, &process::replace(&mut command, compiled)))
+}
 
-    Ok(cannot_run(program, &command.exec()))
+impl Arguments {
+    fn prepare(&self, command: &mut Command) -> Result<()> {
+        #[cfg(target_os = "linux")]
+        if self.tenancy.prepare(command, self.command[0].as_ref())? {
+            return self.device.prepare_under_layer(command);
+        }
+        self.device.prepare(command)
+    }
 }
 
 pub fn is_source(program: &Path) -> bool {
@@ -57,15 +62,15 @@ pub fn cannot_run(program: &Path, error: &std::io::Error) -> ExitCode {
     ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
 }
 
-/// Returns the executable open and already deleted, as nobody would be left to delete it afterwards.
-fn compile(source: &Path, device: &Device) -> Result<File> {
+fn compile(source: &Path, device: &Device) -> Result<(Command, Temporary)> {
     let folder = tempfile::tempdir()?;
-    Ok(File::open(compile_into(folder.path(), source, device, &[])?)?)
+    Ok(process::temporary(&compile_into(folder.path(), source, device, &[])?, folder)?)
 }
 
 /// Returns the executable.
 pub fn compile_into(folder: &Path, source: &Path, device: &Device, more_flags: &[&str]) -> Result<PathBuf> {
-    let executable = folder.join(source.file_stem().unwrap_or_default());
+    let executable =
+        folder.join(source.file_stem().unwrap_or_default()).with_added_extension(std::env::consts::EXE_EXTENSION);
     let architecture = format!("-arch=sm_{}", device.architecture()?);
     let flags = ["-O2", &architecture, "-lineinfo", "--extended-lambda", "-lcuda", "-o"].map(OsString::from);
     let rest = [executable.clone().into(), source.into(), "-Xlinker".into(), LIBRARIES.into()];

@@ -78,7 +78,7 @@ pub enum Error {
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum NoGpu {
     /// There is no driver.
-    #[error("NVIDIA's driver (libcuda.so.1) is not installed")]
+    #[error("NVIDIA's driver ({}) is not installed", loader::DRIVER)]
     NotInstalled,
     /// The dynamic loader refused the driver.
     #[error("NVIDIA's driver does not load: {0}")]
@@ -112,7 +112,7 @@ impl GpuDriver {
 
     /// Loads one file, of whatever version. Done before any other call, this makes it the process's driver.
     pub fn load(path: &Path) -> Result<Self, String> {
-        SharedLibrary::open(path, 0).map(Self)
+        SharedLibrary::open(path).map(Self)
     }
 
     /// Initialises the driver, and checks that it has a device.

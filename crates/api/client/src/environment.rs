@@ -2,7 +2,6 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -15,12 +14,12 @@ const PRELOAD: &str = "LD_PRELOAD";
 pub fn preload(command: &mut Command, library: &Path) {
     let (folder, name) = (library.parent().unwrap_or(library), library.file_name().unwrap_or_default());
     // Spaces separate the libraries to preload, so such a path has to be found by searching.
-    let has_space = folder.as_os_str().as_bytes().contains(&b' ');
+    let has_space = folder.as_os_str().as_encoded_bytes().contains(&b' ');
     if has_space && !env::split_paths(&value(command, SEARCH_PATH)).any(|searched| searched == folder) {
         prepend(command, SEARCH_PATH, folder.as_os_str());
     }
     let preloaded = value(command, PRELOAD);
-    if !preloaded.as_bytes().windows(name.len()).any(|window| window == name.as_bytes()) {
+    if !preloaded.as_encoded_bytes().windows(name.len()).any(|window| window == name.as_encoded_bytes()) {
         // A sanitiser's runtime insists on being the first.
         command.env(PRELOAD, join(&preloaded, if has_space { name } else { library.as_os_str() }));
     }

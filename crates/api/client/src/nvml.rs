@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use crate::loader::SharedLibrary;
 
 /// The name of the library.
-pub const LIBRARY: &str = "libnvidia-ml.so.1";
+pub const LIBRARY: &str = warpline_system::library::NVML;
 
 /// More processes than a GPU can hold contexts for.
 const MAX_PROCESSES: usize = 1024;
@@ -54,7 +54,7 @@ macro_rules! call {
 impl Nvml {
     /// Loads and starts the library, if it is installed and works.
     pub fn open() -> Option<Self> {
-        let nvml = Self(SharedLibrary::open(LIBRARY.as_ref(), 0).ok()?);
+        let nvml = Self(SharedLibrary::open(LIBRARY.as_ref()).ok()?);
         call!(nvml, c"nvmlInit_v2").map(|()| nvml)
     }
 

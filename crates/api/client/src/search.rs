@@ -1,10 +1,11 @@
 //! Where the dynamic loader would find a library, worked out without loading it.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use warpline_system::{files, library};
 
 use crate::loader;
 
@@ -20,9 +21,8 @@ impl Search {
     pub fn new(root: &Path) -> Self {
         let cache = fs::read(root.join("etc/ld.so.cache")).unwrap_or_default();
         let cached = cached_paths(&cache).into_iter().filter_map(|path| Some(root.join(path.strip_prefix("/").ok()?)));
-        let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
-        let defaults = [&multiarch, "lib64", "lib"].map(|lib| [root.join(lib), root.join("usr").join(lib)]);
-        Self { search_path: loader::search_path(), cached: cached.collect(), defaults: defaults.concat() }
+        let [first, defaults] = library::usual_folders(root);
+        Self { search_path: [first, loader::search_path()].concat(), cached: cached.collect(), defaults }
     }
 
     /// Every file of this name in the order in which the loader tries them, for an object with these lists of folders.
@@ -64,11 +64,12 @@ fn is_32_bit(path: &Path) -> bool {
 }
 
 /// The paths in glibc's `ld.so.cache`, best first. A cache that is damaged gives those that can be read.
-pub fn cached_paths(cache: &[u8]) -> Vec<&Path> {
+pub fn cached_paths(cache: &[u8]) -> Vec<PathBuf> {
     const MAGIC: &[u8] = b"glibc-ld.so.cache1.1";
     const HEADER_SIZE: usize = 48;
     const ENTRY_SIZE: usize = 24;
     const PATH_FIELD: usize = 8;
+    const LONGEST_PATH: usize = 4096;
 
     // An earlier format may come first. Offsets count from the header of the later one.
     let Some(start) = cache.windows(MAGIC.len()).position(|window| window == MAGIC) else { return Vec::new() };
@@ -78,9 +79,9 @@ pub fn cached_paths(cache: &[u8]) -> Vec<&Path> {
         (0..number(MAGIC.len()).unwrap_or(0)).map_while(|n| number(HEADER_SIZE + n * ENTRY_SIZE + PATH_FIELD));
     let text = |offset| {
         let rest: &[u8] = cache.get(offset..)?;
-        CStr::from_bytes_until_nul(&rest[..rest.len().min(libc::PATH_MAX as usize)]).ok()
+        CStr::from_bytes_until_nul(&rest[..rest.len().min(LONGEST_PATH)]).ok()
     };
-    offsets.filter_map(text).map(|path| Path::new(OsStr::from_bytes(path.to_bytes()))).collect()
+    offsets.filter_map(text).map(files::path_of).collect()
 }
 
 #[cfg(test)]
@@ -88,6 +89,7 @@ mod tests {
     use super::*;
 
     #[test]
+    #[cfg(target_os = "linux")]
     fn the_c_library_is_found_where_it_was_loaded_from() {
         let found = fs::canonicalize(&Search::new("/".as_ref()).find("libc.so.6")[0]).unwrap();
         assert!(fs::read_to_string("/proc/self/maps").unwrap().contains(found.to_str().unwrap()));

@@ -1,9 +1,10 @@
 //! Initialisation, and the calls that work without it.
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Once, OnceLock};
 
+use warpline_check::Checker;
+use warpline_device::monitor::Monitor;
 use warpline_device::{Settings, System, explain};
 
 use crate::prelude::*;
@@ -36,8 +37,7 @@ pub fn cuInit(flags: u32) -> Result<()> {
                 },
                 codegen: codegen_path(),
                 catalogue: Some(&Library),
-                monitor: warpline_check::Checker::from_environment(warpline_debug::guest()?)?
-                    .or_else(warpline_counters::Counter::from_environment),
+                monitor: monitor()?,
                 ..settings
             })
         };
@@ -46,15 +46,22 @@ pub fn cuInit(flags: u32) -> Result<()> {
     system().map(drop)
 }
 
-/// The code generator of the toolkit whose `lib64/cpu` this library is in.
-fn codegen_path() -> PathBuf {
-    let library = program::file_at(codegen_path as _).and_then(|path| path.canonicalize().ok()).unwrap_or_default();
-    library.ancestors().nth(3).unwrap_or(&library).join("libexec/warpline-codegen")
+/// The checker, with the debugger if that is asked for, or else the profiler's counters.
+#[cfg(target_os = "linux")]
+fn monitor() -> Result<Option<&'static dyn Monitor>> {
+    Ok(Checker::from_environment(warpline_debug::guest()?)?.or_else(warpline_counters::Counter::from_environment))
 }
 
-/// A path that the application gave, in whatever encoding.
-pub fn path_of(text: &CStr) -> &Path {
-    Path::new(std::ffi::OsStr::from_bytes(text.to_bytes()))
+#[cfg(windows)]
+fn monitor() -> Result<Option<&'static dyn Monitor>> {
+    Checker::from_environment(None)
+}
+
+/// The code generator of the toolkit whose `lib64/cpu` this library is in.
+fn codegen_path() -> PathBuf {
+    let library = warpline_system::own_file().unwrap_or_default();
+    let program = library.ancestors().nth(3).unwrap_or(&library).join("libexec/warpline-codegen");
+    program.with_extension(std::env::consts::EXE_EXTENSION)
 }
 
 pub fn cuDriverGetVersion(version: Out<i32>) -> Result<()> {

@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use warpline_device::{Image, LoadError, is_mapped};
 
-use crate::entry::path_of;
+use warpline_system::files::path_of;
+
 use crate::prelude::*;
 
 /// What nvcc puts round a fat binary: this number, a version and a pointer.
@@ -49,13 +50,13 @@ pub fn read_file(path: &CStr) -> Result<Vec<u8>, LoadError> {
     if !path.metadata().map_err(|error| failed(&error))?.is_file() {
         return Err(failed(&"not a regular file"));
     }
-    std::fs::read(path).map_err(|error| failed(&error))
+    std::fs::read(&path).map_err(|error| failed(&error))
 }
 
 /// Nobody rebuilds PyTorch, so its lack of PTX has another way out.
 fn advise(error: LoadError, image: &[u8]) -> LoadError {
     let is_pytorch = |file: &PathBuf| file.ends_with("libtorch_cuda.so");
-    match crate::program::file_at(image.as_ptr().cast()).filter(is_pytorch) {
+    match warpline_system::LoadedFile::at(image.as_ptr() as u64).map(|file| file.path).filter(is_pytorch) {
         Some(file) if error == warpline_fatbin::Error::NoPtx.into() => LoadError::new(
             error.error,
             format_args!(

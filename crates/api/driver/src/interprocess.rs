@@ -1,11 +1,11 @@
 //! Memory and events that processes share.
 
 use std::fs::File;
-use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd};
 
 use warpline_device::Event;
 use warpline_device::memory::{Allocation, Export, Kind, Owner};
 use warpline_device::sync::Mutex;
+use warpline_system::sharing;
 
 use crate::memory::containing;
 use crate::prelude::*;
@@ -51,20 +51,18 @@ pub fn check_handle_types(types: CUmemAllocationHandleType) -> Result<()> {
 /// Our own descriptor for one of the application's, which it passes in place of a pointer.
 pub fn duplicate(descriptor: *mut c_void, kind: CUmemAllocationHandleType) -> Result<File> {
     check_handle_types(kind).and(require(kind != CU_MEM_HANDLE_TYPE_NONE))?;
-    // SAFETY: duplicating is harmless whatever the number, and nothing else owns the result.
-    unsafe {
-        let own = libc::fcntl(descriptor.addr() as i32, libc::F_DUPFD_CLOEXEC, 0);
-        require(own >= 0).map(|()| File::from_raw_fd(own))
-    }
+    sharing::duplicate(descriptor.addr() as i32).map_err(|_| Error::InvalidValue)
 }
 
 /// Gives a descriptor to the application.
 ///
 /// # Safety
 /// `place` has room for an `int`.
-pub unsafe fn write_descriptor(place: &Out<c_void>, descriptor: OwnedFd) {
+pub unsafe fn write_descriptor(place: &Out<c_void>, file: File) -> Result<()> {
+    let descriptor = sharing::give_away(file)?;
     // SAFETY: the caller's promise.
-    unsafe { write_as(place, descriptor.into_raw_fd()) }
+    unsafe { write_as(place, descriptor) };
+    Ok(())
 }
 
 pub fn cuIpcGetMemHandle(out: Out<CUipcMemHandle>, address: CUdeviceptr) -> Result<()> {

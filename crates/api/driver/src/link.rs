@@ -7,7 +7,8 @@ use warpline_device::{Image, LoadError};
 use warpline_fatbin::{self as fatbin, embedded};
 use warpline_ptx::{Linker, Module};
 
-use crate::entry::path_of;
+use warpline_system::files::path_of;
+
 use crate::handles::object;
 use crate::image::{Options, read_file};
 use crate::prelude::*;

@@ -210,8 +210,7 @@ pub unsafe fn cuMemPoolExportToShareableHandle(
 ) -> Result<()> {
     require(flags == 0 && kind == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && pool.handle_types == kind)?;
     // SAFETY: the application has made room for a descriptor.
-    unsafe { write_descriptor(&out, system()?.memory().export_file(pool.inner.id().get())?) };
-    Ok(())
+    unsafe { write_descriptor(&out, system()?.memory().export_file(pool.inner.id().get())?) }
 }
 
 pub fn cuMemPoolImportFromShareableHandle(

@@ -156,8 +156,7 @@ pub unsafe fn cuMemExportToShareableHandle(
     let physical = find(handle)?;
     require(flags == 0 && kind == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && physical.request().flags & kind.0 != 0)?;
     // SAFETY: the application has made room for a descriptor.
-    unsafe { write_descriptor(&out, physical.export()?) };
-    Ok(())
+    unsafe { write_descriptor(&out, physical.export()?) }
 }
 
 pub fn cuMemImportFromShareableHandle(

@@ -49,6 +49,9 @@ const SEMANTIC: &str = "-std= -stdlib= --sysroot --gcc- -m -pthread -fopenmp \
     -fexceptions -fno-exceptions -frtti -fno-rtti -fsigned-char -funsigned-char -fshort- -fms-extensions -fwrapv \
     -fno-strict-aliasing -ftemplate- -fconstexpr- -fbracket-depth -ffile-prefix-map -fdebug-prefix-map -fmacro-prefix-map";
 
+/// Programs are for the platform that this compiler runs on, whatever Clang itself was built for.
+const SYSTEM: &str = if cfg!(windows) { "w64-mingw32" } else { "linux-gnu" };
+
 /// Mending one error can uncover another.
 const REPAIR_ROUNDS: usize = 4;
 
@@ -59,6 +62,7 @@ fn starts_with_any(flag: &str, prefixes: &str) -> bool {
 /// Clang, with the host flags that apply to one side, in preprocessing or after it.
 pub fn command(session: &Session, side: Side, preprocessing: bool) -> Command {
     let mut command = Command::new(session.toolkit.clang());
+    command.arg(format!("--target={}-{SYSTEM}", std::env::consts::ARCH));
     if std::io::stderr().is_terminal() && !session.options.run_time {
         command.arg("-fcolor-diagnostics");
     }

@@ -75,6 +75,9 @@ fn complete(unit: &Unit, ir: &str, fatbin: &[u8]) -> String {
             text = text.replace(&format!("@{prefix}{name}"), &format!("@{prefix}__nv_{unique}"));
         }
     }
+    if cfg!(windows) {
+        return text;
+    }
     // Tells the runtime where the drivers are, in a program that was linked without a run path.
     let libraries = [unit.session.toolkit.libraries().as_os_str().as_encoded_bytes(), b"\0"].concat();
     text + &format!("@__warpline_lib64 = weak hidden constant {}\n", byte_array(&libraries))

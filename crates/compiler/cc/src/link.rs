@@ -76,13 +76,17 @@ pub fn link(session: &Session, inputs: &[Input], output: &Path) -> Result<()> {
         // Given to the linker itself, this comes after the system's folders.
         .args(["-Xlinker".into(), format!("-L{}", session.toolkit.path("lib64/nvml").display())])
         .args(match options.runtime {
-            Runtime::Static => &["-lcudadevrt", "-lcudart_static", "-lrt", "-lpthread", "-ldl"][..],
+            // Windows has the runtime only as a DLL. MinGW's own go into the program, which then needs no others.
+            Runtime::Static | Runtime::Shared if cfg!(windows) => &["-lcudart", "-static"][..],
+            Runtime::Static => &["-lcudadevrt", "-lcudart_static", "-lrt", "-lpthread", "-ldl"],
             Runtime::Shared => &["-lcudadevrt", "-lcudart"],
             Runtime::None => &[],
         })
+        .args(["-Wl,--end-group".as_ref(), Path::new("-o"), output]);
+    if cfg!(unix) {
         // A run path, unlike its older form, gives way to LD_LIBRARY_PATH, so another toolkit can run the program.
-        .args(["-Wl,--end-group,--enable-new-dtags", "-Xlinker", "-rpath", "-Xlinker"])
-        .args([&session.toolkit.libraries(), Path::new("-o"), output]);
+        command.args(["-Wl,--enable-new-dtags", "-Xlinker", "-rpath", "-Xlinker"]).arg(session.toolkit.libraries());
+    }
     session.run(&mut command)
 }
 

@@ -198,7 +198,7 @@ fn combine(session: &Session, mut inputs: Vec<Input>) -> Result<()> {
         device_link::write_object(session, &images, &registers, &object)?;
         inputs.insert(0, Input::File(object));
     }
-    let program = output(session, "a.out");
+    let program = output(session, if cfg!(windows) { "a.exe" } else { "a.out" });
     link::link(session, &inputs, &program)?;
     if options.goal == Goal::Run && !options.dry_run {
         let status = Command::new(Path::new(".").join(&program)).args(&options.run_arguments).status()?;

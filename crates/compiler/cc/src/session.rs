@@ -1,7 +1,6 @@
 //! One run of the compiler: its scratch folder, and the jobs that it runs.
 
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -166,9 +165,7 @@ impl<'a> Session<'a> {
             if fs::symlink_metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
                 return fs::write(path, contents);
             }
-            let folder = path.parent().unwrap_or(path);
-            let mut file =
-                tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+            let mut file = warpline_system::files::temporary_beside(path)?;
             file.write_all(contents)?;
             file.persist(path).map(drop).map_err(|error| error.error)
         };

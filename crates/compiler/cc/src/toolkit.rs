@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use warpline_system::{files, library};
 
 /// An installed toolkit.
 #[derive(Clone, Debug)]
@@ -13,14 +14,14 @@ pub struct Toolkit {
 impl Toolkit {
     /// The toolkit to which a program in its `bin` or a library in its `lib64` belongs.
     pub fn containing(file: &Path) -> Result<Self> {
-        let file = file.canonicalize().with_context(|| format!("cannot find {}", file.display()))?;
+        let file = files::resolve(file).with_context(|| format!("cannot find {}", file.display()))?;
         let root = file.ancestors().nth(2).filter(|root| root.join("include/cuda_runtime.h").exists());
         Ok(Self { root: root.with_context(|| format!("{} is not inside a Warpline toolkit", file.display()))?.into() })
     }
 
-    /// The folder of the C libraries.
+    /// The folder of the shared libraries.
     pub fn libraries(&self) -> PathBuf {
-        self.path("lib64")
+        self.path(library::FOLDER)
     }
 
     /// The stand-in for `ptxas`.
@@ -36,11 +37,12 @@ impl Toolkit {
         self.root.join(relative)
     }
 
-    /// The Clang that the toolkit holds or was built with or, on a machine without that, apt's.
+    /// The Clang that the toolkit holds or was built with or, on a machine without that, apt's or the one on `PATH`.
     pub(crate) fn clang(&self) -> PathBuf {
-        let link = self.path("libexec/clang");
-        let original = link.read_link().ok().map(|clang| link.with_file_name(clang)).filter(|clang| clang.exists());
-        original.unwrap_or_else(|| "/usr/lib/llvm-22/bin/clang".into())
+        let own = self.path("libexec/clang").with_extension(std::env::consts::EXE_EXTENSION);
+        let original = own.read_link().map_or(own.clone(), |clang| own.with_file_name(clang));
+        let installed = if cfg!(windows) { "clang" } else { "/usr/lib/llvm-22/bin/clang" };
+        if original.exists() { original } else { installed.into() }
     }
 
     pub(crate) fn llvm_libraries(&self) -> PathBuf {

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::Once;
 
-use warpline_jit::protocol::Target;
+use warpline_jit::protocol::{Job, Target};
 
 /// The IR arrives simplified and already in vectors, so little of LLVM's pipeline is worth its time.
 const PASSES: &CStr =
@@ -22,6 +22,14 @@ unsafe extern "C" {
     safe fn LLVMInitializeX86Target();
     safe fn LLVMInitializeX86TargetMC();
     safe fn LLVMInitializeX86AsmPrinter();
+    safe fn LLVMInitializeX86AsmParser();
+    safe fn LLVMInitializeAArch64TargetInfo();
+    safe fn LLVMInitializeAArch64Target();
+    safe fn LLVMInitializeAArch64TargetMC();
+    safe fn LLVMInitializeAArch64AsmPrinter();
+    safe fn LLVMInitializeAArch64AsmParser();
+    fn LLVMCreateTargetDataLayout(machine: Handle) -> Handle;
+    fn LLVMCopyStringRepOfTargetData(layout: Handle) -> *mut c_char;
     safe fn LLVMGetHostCPUName() -> *mut c_char;
     safe fn LLVMContextCreate() -> Handle;
     safe fn LLVMCreatePassBuilderOptions() -> Handle;
@@ -56,8 +64,12 @@ unsafe extern "C" {
     fn LLVMDisposeMemoryBuffer(buffer: Handle);
 }
 
-const TRIPLE: &str = "x86_64-unknown-linux-gnu";
-const LAYOUT: &str = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
+/// On Windows a large frame calls a routine that touches its pages in order. Ours must lie in the image, where an
+/// overflow is claimed. The size is in `rax`, or a sixteenth of it in `x15`.
+const X86_PROBE: &str = "___chkstk_ms: push %rcx; push %rax; lea 24(%rsp), %rcx; \
+    1: sub $4096, %rcx; test %al, (%rcx); sub $4096, %rax; jg 1b; pop %rax; pop %rcx; ret";
+const ARM_PROBE: &str = "__chkstk: lsl x16, x15, #4; mov x17, sp; \
+    1: sub x17, x17, #4096; ldr xzr, [x17]; subs x16, x16, #4096; b.gt 1b; ret";
 
 /// What [`Compiler::compile`] writes.
 #[derive(Clone, Copy)]
@@ -75,14 +87,20 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// The instructions are exactly those of the target, and only their scheduling follows this CPU.
-    pub fn new(target: Target, unoptimized: bool) -> Self {
+    /// The instructions are exactly those of the target, and on x86 only their scheduling follows this CPU.
+    pub fn new(job: &Job) -> Self {
         static INITIALIZE: Once = Once::new();
         INITIALIZE.call_once(|| {
             LLVMInitializeX86TargetInfo();
             LLVMInitializeX86Target();
             LLVMInitializeX86TargetMC();
             LLVMInitializeX86AsmPrinter();
+            LLVMInitializeX86AsmParser();
+            LLVMInitializeAArch64TargetInfo();
+            LLVMInitializeAArch64Target();
+            LLVMInitializeAArch64TargetMC();
+            LLVMInitializeAArch64AsmPrinter();
+            LLVMInitializeAArch64AsmParser();
             // SAFETY: the options are terminated and last for ever.
             unsafe {
                 LLVMParseCommandLineOptions(OPTIONS.len() as c_int, OPTIONS.map(CStr::as_ptr).as_ptr(), c"".as_ptr())
@@ -90,29 +108,37 @@ impl Compiler {
         });
         const DEFAULT_LEVEL: c_int = 2;
         const POSITION_INDEPENDENT: c_int = 2;
-        let level = if target == Target::Avx2 { c"x86-64-v3" } else { c"x86-64-v4" };
-        let triple = CString::new(TRIPLE).expect("it holds no zero");
         // Without the first, LLVM turns each gather into a branch for every lane.
-        let features = c"+fast-gather,-prefer-256-bit,-idivq-to-divl";
-        let (mut x86, mut error) = (null_mut(), null_mut());
-        // SAFETY: the strings are terminated, and the target is registered above.
-        let (machine, tuning) = unsafe {
-            assert_eq!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut x86, &mut error), 0, "LLVM has an x86 target");
-            let machine = LLVMCreateTargetMachine(
-                x86,
-                triple.as_ptr(),
-                level.as_ptr(),
-                features.as_ptr(),
-                if unoptimized { 0 } else { DEFAULT_LEVEL },
-                POSITION_INDEPENDENT,
-                0,
-            );
-            (machine, take_message(LLVMGetHostCPUName()))
+        let x86_features = c"+fast-gather,-prefer-256-bit,-idivq-to-divl";
+        let (architecture, cpu, features, probe) = match job.target {
+            Target::Avx2 => ("x86_64", c"x86-64-v3", x86_features, X86_PROBE),
+            Target::Avx512 => ("x86_64", c"x86-64-v4", x86_features, X86_PROBE),
+            Target::Neon => ("aarch64", c"generic", c"+neon,+lse", ARM_PROBE),
         };
-        let attributes = format!(r#"nounwind "no-builtins" "probe-stack"="inline-asm" "tune-cpu"="{tuning}""#);
-        // `vzeroupper` would wipe half of the registers that a helper promises to preserve.
-        let helper = format!(r#""target-features"="{},-vzeroupper""#, features.to_string_lossy());
-        let mut header = format!("target triple = \"{TRIPLE}\"\ntarget datalayout = \"{LAYOUT}\"\n");
+        let triple = format!("{architecture}-{}", if job.for_windows { "pc-windows-gnu" } else { "unknown-linux-gnu" });
+        let name = CString::new(&*triple).expect("it holds no zero");
+        let level = if job.options.unoptimized { 0 } else { DEFAULT_LEVEL };
+        let (mut target, mut error) = (null_mut(), null_mut());
+        // SAFETY: the strings are terminated, and the target is registered above.
+        let (machine, layout, host) = unsafe {
+            assert_eq!(LLVMGetTargetFromTriple(name.as_ptr(), &mut target, &mut error), 0, "LLVM has {triple}");
+            let (cpu, features) = (cpu.as_ptr(), features.as_ptr());
+            let machine = LLVMCreateTargetMachine(target, name.as_ptr(), cpu, features, level, POSITION_INDEPENDENT, 0);
+            let layout = take_message(LLVMCopyStringRepOfTargetData(LLVMCreateTargetDataLayout(machine)));
+            (machine, layout, take_message(LLVMGetHostCPUName()))
+        };
+        let mut header = format!("target triple = \"{triple}\"\ntarget datalayout = \"{layout}\"\n");
+        let (mut attributes, mut helper) = (r#"nounwind "no-builtins""#.to_owned(), String::new());
+        if job.for_windows {
+            header += &format!("module asm \".text; {probe}\"\n");
+        } else {
+            attributes += r#" "probe-stack"="inline-asm""#;
+        }
+        if job.target != Target::Neon {
+            attributes += &format!(r#" "tune-cpu"="{}""#, if cfg!(target_arch = "x86_64") { &host } else { "generic" });
+            // `vzeroupper` would wipe half of the registers that a helper promises to preserve.
+            helper = format!(r#""target-features"="{},-vzeroupper""#, features.to_string_lossy());
+        }
         header += &format!("attributes #0 = {{ {attributes} }}\nattributes #1 = {{ {attributes} {helper} }}\n");
         Self { machine, options: LLVMCreatePassBuilderOptions(), header }
     }

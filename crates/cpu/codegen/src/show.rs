@@ -10,7 +10,7 @@ use crate::lanes::Shape;
 use crate::llvm::{Compiler, Output};
 use crate::plan::Plan;
 
-const USAGE: &str = "usage: warpline-codegen plan|llvm|asm FILE X [Y [Z]] [avx512] [width=N]";
+const USAGE: &str = "usage: warpline-codegen plan|llvm|asm FILE X [Y [Z]] [avx512|neon] [windows] [width=N]";
 
 pub fn show(args: &[String]) -> Result<()> {
     let [stage, file, settings @ ..] = args else { bail!(USAGE) };
@@ -18,12 +18,15 @@ pub fn show(args: &[String]) -> Result<()> {
         program: std::fs::read_to_string(file)?,
         block: [1; 3],
         target: Target::Avx2,
+        for_windows: false,
         options: Options::default(),
     };
     for (index, setting) in settings.iter().enumerate() {
         match setting.strip_prefix("width=") {
             Some(width) => job.options.width = Some(width.parse()?),
             None if setting == "avx512" => job.target = Target::Avx512,
+            None if setting == "neon" => job.target = Target::Neon,
+            None if setting == "windows" => job.for_windows = true,
             None => *job.block.get_mut(index).ok_or_else(|| anyhow!(USAGE))? = setting.parse()?,
         }
     }
@@ -34,7 +37,7 @@ pub fn show(args: &[String]) -> Result<()> {
         "plan" => describe(&plan, &program),
         "llvm" => assembly(),
         "asm" => String::from_utf8(
-            Compiler::new(job.target, false).compile(&assembly(), Output::Assembly).map_err(|error| anyhow!(error))?,
+            Compiler::new(&job).compile(&assembly(), Output::Assembly).map_err(|error| anyhow!(error))?,
         )?,
         _ => bail!(USAGE),
     };

@@ -10,10 +10,14 @@ use crate::plan::Plan;
 /// Has `t`, a pointer `p` and an unknown uniform `n`.
 const PRELUDE: &str = "t: i32 = thread_index.x\n p: i64 = load.param 0\n n: i32 = load.param 8";
 
+fn job(target: Target) -> Job {
+    Job { program: String::new(), block: [1; 3], target, for_windows: false, options: Options::default() }
+}
+
 fn plan_with(body: &str, block: [u32; 3], width: Option<u32>, target: Target) -> (Plan, String) {
     let program =
         filetest::program(&format!("function f0 \"k\" frame 64 align 4 {{\nentry:\n{PRELUDE}\n{body}\n exit\n}}"));
-    let job = Job { program: String::new(), block, target, options: Options { width, ..Options::default() } };
+    let job = Job { block, options: Options { width, ..Options::default() }, ..job(target) };
     let plan = Plan::new(&program, &job).unwrap();
     let (assembly, _) = crate::emit::emit(&plan, &program.routines, &job);
     (plan, assembly)
@@ -118,15 +122,16 @@ fn gathers_run_one_lane_wide_unless_each_waits_for_the_last() {
 }
 
 #[test]
-fn regular_accesses_are_whole_vectors_on_both_targets() {
+fn regular_accesses_are_whole_vectors_on_every_target() {
     let copy = "o: i32 = shl t, 2\n w: i64 = zext o\n a: i64 = add p, w\n v: f32 = load.global a
         m: i32 = and n, 60\n f: i32 = frame 0\n l: i32 = add f, m\n store.local l, v\n u: f32 = load.local f\n store.shared o, u";
-    for (target, register) in [(Target::Avx2, "%ymm"), (Target::Avx512, "%zmm")] {
+    for (target, register) in [(Target::Avx2, "%ymm"), (Target::Avx512, "%zmm"), (Target::Neon, "\tq")] {
         let assembly =
-            Compiler::new(target, false).compile(&plan_with(copy, ROW, None, target).1, Output::Assembly).unwrap();
+            Compiler::new(&job(target)).compile(&plan_with(copy, ROW, None, target).1, Output::Assembly).unwrap();
         let assembly = String::from_utf8(assembly).unwrap();
         assert!(
-            assembly.contains(register) && !["gather", "call", "maskmov"].iter().any(|slow| assembly.contains(slow)),
+            assembly.contains(register)
+                && !["gather", "call", "\tbl\t", "maskmov"].iter().any(|slow| assembly.contains(slow)),
             "{assembly}"
         );
     }
@@ -138,6 +143,39 @@ fn wide_indices_are_hidden_from_llvm_and_still_scattered() {
     let body = "e: i32 = shl t, 3\n w: i64 = load.shared e\n a: i64 = add p, w\n store.global a+18432, t";
     let llvm = plan_with(body, ROW, Some(32), Target::Avx512).1;
     assert!(llvm.contains("arithmetic.fence"));
-    let assembly = Compiler::new(Target::Avx512, false).compile(&llvm, Output::Assembly).unwrap();
+    let assembly = Compiler::new(&job(Target::Avx512)).compile(&llvm, Output::Assembly).unwrap();
     assert!(String::from_utf8(assembly).unwrap().contains("scatterq"));
+}
+
+/// No emulator shows a missing barrier, since it runs on a CPU that orders more.
+#[test]
+fn orders_become_barriers_on_arm() {
+    let barriers = |body: &str| {
+        let llvm = plan_with(body, [1; 3], None, Target::Neon).1;
+        let assembly = String::from_utf8(Compiler::new(&job(Target::Neon)).compile(&llvm, Output::Assembly).unwrap());
+        let word = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["dmb", "ish"] => Some('|'),
+            [operation, .., "#1000]"] => operation.chars().next(),
+            [operation, ..] if operation.contains("add") && operation.starts_with(['l', 's']) => Some('+'),
+            _ => None,
+        };
+        assembly.unwrap().lines().filter_map(word).collect::<String>()
+    };
+    let load = |order| barriers(&format!("v: i32 = load.global{order} p+1000\n store.global p+2000, v"));
+    assert_eq!([".acquire.gpu", ".relaxed.gpu", ".acquire.cta"].map(load), ["l|", "l", "l"]);
+    assert_eq!(barriers("store.global.release.sys p+1000, n"), "|s");
+    assert_eq!(barriers("store.global p+1000, n\n fence.sc.gpu\n store.global p+1000, t"), "s|s");
+    assert_eq!(barriers("v: i32 = atomic.add.global.acq_rel.gpu p, n\n store.global p+2000, v"), "|+|");
+}
+
+#[test]
+fn constants_helpers_and_large_frames_link_for_every_platform() {
+    let llvm = "@table = private constant [4 x i64] [i64 1, i64 2, i64 3, i64 4]
+        define internal preserve_allcc void @helper(ptr %p) noinline #1 { store volatile ptr @table, ptr %p\n ret void }
+        define void @kernel() #0 { %frame = alloca [9000 x i8]\n call preserve_allcc void @helper(ptr %frame)\n ret void }";
+    for (target, for_windows) in [Target::Avx2, Target::Neon].into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let object = Compiler::new(&Job { for_windows, ..job(target) }).compile(llvm, Output::Object).unwrap();
+        assert_eq!(object.starts_with(b"\x7fELF"), !for_windows);
+        crate::link::flatten(&object, "kernel").unwrap();
+    }
 }

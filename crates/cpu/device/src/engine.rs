@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use warpline_ir::{Program, passes};
 use warpline_jit::Jit;
+use warpline_system::thread;
 
 use crate::schedule::Serial;
 use crate::sync::RwLock;
-use crate::{EngineChoice, Id, Settings, explain, inform, os};
+use crate::{EngineChoice, Id, Settings, explain, inform};
 
 /// The time in the interpreter after which a kernel is compiled in the background.
 const HOT: Duration = Duration::from_millis(10);
@@ -182,9 +183,9 @@ impl Shaped {
     /// Runs one stretch of a launch, and accounts for it if the JIT has yet to be tried.
     pub fn metered<T>(self: &Arc<Self>, stretch: impl FnOnce() -> T) -> T {
         // Time in which the thread did not run, on a busy machine, says nothing about the kernel.
-        let began = self.compiled.get().is_none().then(os::thread_time);
+        let began = self.compiled.get().is_none().then(thread::time);
         let outcome = stretch();
-        began.inspect(|&began| self.charge(os::thread_time() - began));
+        began.inspect(|&began| self.charge(thread::time() - began));
         outcome
     }
 

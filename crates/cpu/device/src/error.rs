@@ -1,7 +1,19 @@
 //! Why a request fails.
 
+use std::io::ErrorKind;
+
 /// The result of a request to the device.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        if error.kind() == ErrorKind::OutOfMemory {
+            return Self::OutOfMemory;
+        }
+        crate::explain!("{error}");
+        if error.kind() == ErrorKind::Unsupported { Self::NotSupported } else { Self::OperatingSystem }
+    }
+}
 
 /// Why a request failed. The variants are the conditions that CUDA tells apart; details go to the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use warpline_system::machine;
+
 use crate::graph::{Member, Plan, Work};
 use crate::memory::{Buffer, Export, Kind};
 use crate::monitor::{Notice, Party};
 use crate::schedule::Milestone;
 use crate::sync::Mutex;
-use crate::{Comparison, Context, Error, Id, Operation, Result, Stream, StreamKind, Word, os};
+use crate::{Comparison, Context, Error, Id, Operation, Result, Stream, StreamKind, Word};
 
 /// How often a thread looks at an event that another process may complete.
 const POLL: Duration = Duration::from_micros(50);
@@ -60,8 +62,8 @@ impl Event {
     /// Makes an event that other processes can [`import`](Self::import).
     pub fn shareable(context: &Arc<Context>) -> Result<Arc<Self>> {
         // With a page to themselves, the counters can be shared while other memory is in use.
-        let page = Buffer::zeroed(context.memory(), 2 * os::page_size(), context.internal_request(Kind::Pinned))?;
-        let offset = page.address().wrapping_neg() % os::page_size();
+        let page = Buffer::zeroed(context.memory(), 2 * machine::page_size(), context.internal_request(Kind::Pinned))?;
+        let offset = page.address().wrapping_neg() % machine::page_size();
         let export = context.memory().export(page.address() + offset, 16)?;
         Ok(Self::with(context, false, Some(Counters { page, offset, export })))
     }

@@ -2,7 +2,10 @@
 
 /// The name of them all.
 pub fn name() -> String {
-    format!("Warpline CPU ({})", crate::os::processor_name().unwrap_or_else(|| std::env::consts::ARCH.to_owned()))
+    format!(
+        "Warpline CPU ({})",
+        warpline_system::machine::processor_name().unwrap_or_else(|| std::env::consts::ARCH.to_owned())
+    )
 }
 
 /// A device's UUID, given how they all start.

@@ -19,7 +19,6 @@ pub mod memory;
 mod module;
 pub mod monitor;
 mod operation;
-mod os;
 mod routines;
 mod schedule;
 mod settings;
@@ -35,13 +34,15 @@ pub use event::Event;
 pub use launch::{Launch, LaunchConfig};
 pub use module::{Function, Image, Kernel, Library, LoadError, Module, Setting, Variable};
 pub use operation::{Comparison, HostFunction, Operation, Word};
-pub use os::{Access, forked, is_mapped};
 pub use routines::Catalogue;
 pub use schedule::Milestone;
 pub use settings::{EngineChoice, Settings};
 pub use stream::{Call, PRIORITIES, Stream, StreamKind};
 pub use system::System;
 pub use warpline_routines::{CLOCK_KILOHERTZ, texture};
+pub use warpline_system::Access;
+pub use warpline_system::machine::is_mapped;
+pub use warpline_system::process::forked;
 
 /// The identity of an object. No other in the process ever has the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

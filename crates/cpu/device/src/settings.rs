@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use warpline_input::Size;
+use warpline_system::machine;
 
 use crate::architecture::Architecture;
 use crate::monitor::Monitor;
-use crate::{Catalogue, Error, Result, explain, os};
+use crate::{Catalogue, Error, Result, explain};
 
 /// Which engine runs kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +60,7 @@ impl Default for Settings {
             devices: 1,
             architecture: Architecture::find(90).expect("sm_90 is in the table"),
             is_architecture_chosen: false,
-            memory: os::physical_memory(),
+            memory: machine::physical_memory(),
             blocking_launches: false,
             codegen: "warpline-codegen".into(),
             catalogue: None,

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use warpline_system::process;
+
 use crate::engine::Compiler;
 use crate::graph::Captures;
 use crate::memory::{Memory, Pools};
 use crate::monitor::{Monitor, Notice, Party};
 use crate::schedule::{Pool, Serial, Shuffle};
-use crate::{Error, Result, Settings, explain, os};
+use crate::{Error, Result, Settings, explain};
 
 /// The CPU devices of a process.
 pub struct System {
@@ -28,7 +30,7 @@ impl System {
         }
         let memory = Memory::new(&settings).inspect_err(|_| explain!("cannot reserve addresses for device memory"))?;
         let memory = Arc::new(memory);
-        os::watch_for_fork();
+        process::watch_for_fork();
         settings.shuffle.inspect(|&seed| Shuffle::start(seed));
         let system = Box::leak(Box::new(Self {
             pools: Pools::new(memory.clone()),

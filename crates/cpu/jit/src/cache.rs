@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use borsh::BorshSerialize;
+use warpline_system::files;
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
-use crate::host;
 use crate::protocol::Artifact;
 
 const FOLDERS: u64 = 16;
@@ -48,9 +48,8 @@ impl Cache {
 
     /// The one in `WARPLINE_CACHE`, or else in the user's cache folder.
     pub fn of_user() -> Option<Self> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let shared = || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-        let folder = variable("WARPLINE_CACHE").or_else(|| Some(shared()?.join("warpline")))?;
+        let chosen = std::env::var_os("WARPLINE_CACHE").filter(|value| !value.is_empty()).map(PathBuf::from);
+        let folder = chosen.or_else(|| Some(files::cache_folder()?.join("warpline")))?;
         Some(Self::new(folder.join("kernels"), DEFAULT_LIMIT))
     }
 
@@ -61,7 +60,7 @@ impl Cache {
     pub fn get(&self, key: Key) -> Option<Artifact> {
         let mut file = File::open(self.path(key)).ok()?;
         // This is code that will be run, so nobody else may have had a hand in it.
-        let metadata = file.metadata().ok().filter(host::is_private)?;
+        let metadata = file.metadata().ok().filter(files::is_private)?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
         let (checksum, content) = bytes.split_first_chunk()?;
@@ -76,7 +75,7 @@ impl Cache {
         let folder = path.parent().expect("an entry lies in a folder");
         let size = (content.len() as u64 + 16).next_multiple_of(DISK_BLOCK);
         let room = (self.limit / FOLDERS).checked_sub(size).ok_or(io::ErrorKind::FileTooLarge)?;
-        host::create_private_folder(folder)?;
+        files::create_private_folder(folder)?;
         trim(folder, room)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(&[&key.checksum(&content), &content[..]].concat())?;
@@ -106,8 +105,6 @@ fn trim(folder: &Path, room: u64) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use super::*;
     use crate::protocol::{Needs, Schedule};
 
@@ -140,7 +137,9 @@ mod tests {
     }
 
     #[test]
+    #[cfg(unix)]
     fn it_is_private_and_trusts_nothing_that_others_can_write() {
+        use std::os::unix::fs::PermissionsExt;
         let ((_folder, cache), key) = (cache(1 << 20), Key::of(&1));
         cache.put(key, &artifact(1)).unwrap();
         for path in [&cache.folder, &cache.path(key)] {

@@ -1,13 +1,11 @@
 //! Runs the code generator, and keeps it for the next job: loading LLVM takes as long as a small kernel.
 
 use std::io::{self, BufReader};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 use std::time::UNIX_EPOCH;
+
+use warpline_system::process::Helper;
 
 use crate::protocol::{self, Job, Options, Reply};
 
@@ -42,49 +40,31 @@ impl Generator {
         let (reply, process) = match waiting.map(|process| process.run(job)) {
             Some(Ok(done)) => done,
             Some(Err(error)) if error.kind() == io::ErrorKind::Other => return Err(error),
-            _ => self.start()?.run(job)?,
+            _ => Process(Helper::start(&self.path)?).run(job)?,
         };
         idle().push(process);
         Ok(reply)
     }
-
-    fn start(&self) -> io::Result<Process> {
-        // Unlike a pipe, a socket can be written to after its reader has died without a signal.
-        let (ours, theirs) = UnixStream::pair()?;
-        let mut command = Command::new(&self.path);
-        // The user's libraries, which may include another LLVM, are not for it.
-        command.env_remove("LD_PRELOAD").env_remove("LD_LIBRARY_PATH");
-        // Ctrl-C is for the program, which may survive it. The generator ends when its socket closes.
-        command.process_group(0);
-        let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn()?;
-        Ok(Process { socket: BufReader::new(ours), child })
-    }
 }
 
-struct Process {
-    socket: BufReader<UnixStream>,
-    child: Child,
-}
+struct Process(Helper);
 
 impl Process {
     fn run(mut self, job: &Job) -> io::Result<(Reply, Self)> {
-        match protocol::send(self.socket.get_mut(), job).and_then(|()| protocol::receive(&mut self.socket)) {
+        let exchange =
+            |(mut to, from)| protocol::send(&mut to, job).and_then(|()| protocol::receive(&mut BufReader::new(from)));
+        match exchange(self.0.streams()) {
             Ok(reply) => Ok((reply, self)),
-            Err(error) => match self.stop() {
+            Err(error) => match self.0.stop() {
                 Ok(status) if !status.success() => Err(io::Error::other(format!("it ended with {status}"))),
                 _ => Err(error),
             },
         }
     }
-
-    fn stop(&mut self) -> io::Result<std::process::ExitStatus> {
-        self.socket.get_ref().shutdown(std::net::Shutdown::Both)?;
-        self.child.wait()
-    }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.stop();
+        let _ = self.0.stop();
     }
 }

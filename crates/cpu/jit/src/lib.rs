@@ -25,7 +25,7 @@ use runner::Code;
 /// Why a kernel is left to the interpreter.
 #[derive(Debug, thiserror::Error)]
 pub enum Declined {
-    #[error("this CPU lacks AVX2")]
+    #[error("this CPU has neither AVX2 nor Armv8.1's atomics")]
     Cpu,
     #[error("{0}")]
     Kernel(String),
@@ -97,7 +97,8 @@ impl Jit {
     }
 
     fn job(&self, program: &Program, block: [u32; 3], options: Options) -> Result<Job, Declined> {
-        Ok(Job { target: self.target.ok_or(Declined::Cpu)?, program: program.to_string(), block, options })
+        let target = self.target.ok_or(Declined::Cpu)?;
+        Ok(Job { target, for_windows: cfg!(windows), program: program.to_string(), block, options })
     }
 
     /// Everything that the code depends on: the job, the generator's build, and the CPU it is tuned for.

@@ -14,12 +14,15 @@ pub const IDLE_LIMIT: Duration = Duration::from_secs(2);
 pub enum Target {
     Avx2,
     Avx512,
+    /// With Armv8.1's atomics.
+    Neon,
 }
 
 impl Target {
     /// The size of a vector register.
     pub fn vector_bytes(self) -> u32 {
         match self {
+            Self::Neon => 16,
             Self::Avx2 => 32,
             Self::Avx512 => 64,
         }
@@ -62,6 +65,8 @@ pub struct Job {
     pub program: String,
     pub block: [u32; 3],
     pub target: Target,
+    /// Whether the code follows Windows's conventions, and not Linux's.
+    pub for_windows: bool,
     pub options: Options,
 }
 
@@ -92,7 +97,7 @@ pub type Reply = Result<Artifact, String>;
 
 /// Writes one message.
 pub fn send(to: &mut impl Write, message: &impl BorshSerialize) -> io::Result<()> {
-    to.write_all(&borsh::to_vec(message)?)
+    to.write_all(&borsh::to_vec(message)?).and_then(|()| to.flush())
 }
 
 /// Reads one message.

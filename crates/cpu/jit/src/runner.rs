@@ -9,14 +9,14 @@ use std::sync::Arc;
 use warpline_ir::{Routine, Trap};
 use warpline_machine::trap::{self, RegisteredCode};
 use warpline_machine::{Caller, Fault, Grid, Kernel, Place, Routines, Runner, Slot, Status};
+use warpline_system::{Access, Reservation};
 
 use crate::context::{Context, Request};
-use crate::host::Mapping;
 use crate::protocol::{Artifact, Needs, Schedule};
 use crate::warps::Warps;
 
 /// How far past the stacks a wild local address is sure to fault.
-const STACK_GUARD: usize = 64 << 20;
+const STACK_GUARD: u64 = 64 << 20;
 /// More than the widest matrix product has.
 const MAX_OPERANDS: usize = 384;
 
@@ -26,20 +26,17 @@ pub struct Code {
     needs: Needs,
     entry: unsafe extern "C" fn(*mut Context) -> u64,
     /// In the order that they must be dropped in.
-    _owners: Arc<(RegisteredCode, Mapping)>,
+    _owners: Arc<(RegisteredCode, Reservation)>,
 }
 
 impl Code {
     pub fn load(artifact: &Artifact) -> std::io::Result<Self> {
-        let mapping = Mapping::executable(&artifact.image)?;
-        let start = mapping.start() as usize;
+        let mapping = Reservation::executable(&artifact.image)?;
+        let start = mapping.range().start as usize;
         let registered = trap::register_code(start..start + artifact.image.len());
+        let entry = (start + artifact.entry as usize) as *const u8;
         // SAFETY: the generator puts a function of this type there, and `_owners` keeps it mapped.
-        let entry = unsafe {
-            std::mem::transmute::<*mut u8, unsafe extern "C" fn(*mut Context) -> u64>(
-                mapping.start().add(artifact.entry as usize),
-            )
-        };
+        let entry = unsafe { std::mem::transmute::<*const u8, unsafe extern "C" fn(*mut Context) -> u64>(entry) };
         Ok(Self { needs: artifact.needs, entry, _owners: Arc::new((registered, mapping)) })
     }
 }
@@ -153,7 +150,7 @@ struct BlockRunner {
     blocks: Range<u64>,
     /// What fused code saves.
     state: Vec<Slot>,
-    stacks: Option<Mapping>,
+    stacks: Option<Reservation>,
     /// The scheduler, unless the code is fused.
     warps: Option<Warps>,
 }
@@ -173,10 +170,12 @@ impl Runner for BlockRunner {
 
     unsafe fn resume(&mut self, routines: &dyn Routines) -> Result<Status, Fault> {
         let Self { machine, blocks, state, stacks, warps } = self;
-        if let (bytes @ 1.., None) = (machine.code.needs.local_bytes as usize, &stacks) {
-            let mapping =
-                Mapping::new(bytes + 2 * Place::SHARED_MARGIN, STACK_GUARD).map_err(|_| Fault::StackOverflow)?;
-            machine.context.locals = stacks.insert(mapping).start().wrapping_add(Place::SHARED_MARGIN);
+        if let (bytes @ 1.., None) = (u64::from(machine.code.needs.local_bytes), &stacks) {
+            let (margin, overflow) = (Place::SHARED_MARGIN as u64, |_| Fault::StackOverflow);
+            let reserved = Reservation::new(bytes + 2 * (margin + STACK_GUARD)).map_err(overflow)?;
+            let usable = reserved.range().start + STACK_GUARD..reserved.range().end - STACK_GUARD;
+            reserved.protect(usable.clone(), Access::ReadWrite).map_err(overflow)?;
+            (machine.context.locals, *stacks) = ((usable.start + margin) as *mut u8, Some(reserved));
         }
         loop {
             if let Some(warps) = warps

@@ -4,14 +4,14 @@
 
 use bytemuck::Pod;
 
-use crate::trap::platform;
+use crate::trap::primitives;
 use crate::{Fault, collective::each_lane};
 
 /// Copies device memory into `to`, with no alignment or atomicity.
 #[inline]
 pub fn read(address: u64, to: &mut [u8]) -> Result<(), Fault> {
     // SAFETY: only `to` is written, and faults on the source are caught.
-    unsafe { platform::copy(to.as_mut_ptr(), address as _, to.len(), address) }.into_result().map(drop)
+    unsafe { primitives::copy(to.as_mut_ptr(), address as _, to.len(), address) }.into_result().map(drop)
 }
 
 /// Copies `from` into device memory, with no alignment or atomicity.
@@ -21,7 +21,7 @@ pub fn read(address: u64, to: &mut [u8]) -> Result<(), Fault> {
 #[inline]
 pub unsafe fn write(address: u64, from: &[u8]) -> Result<(), Fault> {
     // SAFETY: the caller's promise; faults on the destination are caught.
-    unsafe { platform::copy(address as _, from.as_ptr(), from.len(), address) }.into_result().map(drop)
+    unsafe { primitives::copy(address as _, from.as_ptr(), from.len(), address) }.into_result().map(drop)
 }
 
 /// Copies between two ranges of device memory, which should not overlap.
@@ -31,7 +31,7 @@ pub unsafe fn write(address: u64, from: &[u8]) -> Result<(), Fault> {
 #[inline]
 pub unsafe fn copy(to: u64, from: u64, bytes: usize) -> Result<(), Fault> {
     // SAFETY: the caller's promise; faults on either range are caught.
-    unsafe { platform::copy(to as _, from as _, bytes, to.max(from)) }.into_result().map(drop)
+    unsafe { primitives::copy(to as _, from as _, bytes, to.max(from)) }.into_result().map(drop)
 }
 
 /// Reads any plain value, as [`read`] does.
@@ -61,7 +61,7 @@ pub fn load(address: u64, bytes: usize) -> Result<u128, Fault> {
     let mut value = 0u128;
     // SAFETY: with only lane 0, one address is read and one item written.
     let outcome =
-        unsafe { platform::GATHER[bytes.ilog2() as usize]((&raw mut value).cast(), (&raw const address).cast(), 1) };
+        unsafe { primitives::GATHER[bytes.ilog2() as usize]((&raw mut value).cast(), (&raw const address).cast(), 1) };
     outcome.into_result().map(|_| value)
 }
 
@@ -74,7 +74,7 @@ pub unsafe fn store(address: u64, bytes: usize, mut value: u128) -> Result<(), F
     aligned(address, bytes)?;
     // SAFETY: the caller's promise; with only lane 0, one address and one item are read.
     let outcome =
-        unsafe { platform::SCATTER[bytes.ilog2() as usize]((&raw mut value).cast(), (&raw const address).cast(), 1) };
+        unsafe { primitives::SCATTER[bytes.ilog2() as usize]((&raw mut value).cast(), (&raw const address).cast(), 1) };
     outcome.into_result().map(drop)
 }
 
@@ -87,9 +87,9 @@ pub unsafe fn compare_exchange(address: u64, bytes: usize, mut expected: u128, n
     aligned(address, bytes)?;
     // SAFETY: the caller's promise.
     unsafe {
-        match platform::COMPARE_EXCHANGE.get(bytes.ilog2() as usize) {
+        match primitives::COMPARE_EXCHANGE.get(bytes.ilog2() as usize) {
             Some(narrow) => narrow(address, expected as u64, new as u64).into_result().map(u128::from),
-            None => platform::compare_exchange_wide(address, &mut expected, &new).into_result().map(|_| expected),
+            None => primitives::compare_exchange_wide(address, &mut expected, &new).into_result().map(|_| expected),
         }
     }
 }
@@ -117,7 +117,7 @@ pub fn gather(addresses: &[u64; 32], lanes: u32, bytes: usize, items: &mut [u8])
     assert!(items.len() >= 32 * bytes.max(4));
     all_aligned(addresses, lanes, bytes)?;
     // SAFETY: `items` has room for every lane.
-    unsafe { platform::GATHER[bytes.ilog2() as usize](items.as_mut_ptr(), addresses, lanes) }.into_result().map(drop)
+    unsafe { primitives::GATHER[bytes.ilog2() as usize](items.as_mut_ptr(), addresses, lanes) }.into_result().map(drop)
 }
 
 /// The inverse of [`gather`]. Where lanes share an address, the last one's item stays.
@@ -129,6 +129,6 @@ pub unsafe fn scatter(addresses: &[u64; 32], lanes: u32, bytes: usize, items: &[
     assert!(items.len() >= 32 * bytes.max(4));
     all_aligned(addresses, lanes, bytes)?;
     // SAFETY: the caller's promise; `items` has an item for every lane, and is only read.
-    let outcome = unsafe { platform::SCATTER[bytes.ilog2() as usize](items.as_ptr().cast_mut(), addresses, lanes) };
+    let outcome = unsafe { primitives::SCATTER[bytes.ilog2() as usize](items.as_ptr().cast_mut(), addresses, lanes) };
     outcome.into_result().map(drop)
 }

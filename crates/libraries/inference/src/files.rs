@@ -1,8 +1,6 @@
 //! Tensors in NumPy's `.npy` files and in safetensors files.
 
-use std::fs::{self, Permissions};
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -30,11 +28,7 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result {
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         ensure!(path.is_file() || !path.exists(), "it is not a file");
         fs::create_dir_all(path.with_file_name(""))?;
-        let mut file =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(path.with_file_name(""))?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|failure| failure.error.into())
+        Ok(warpline_system::replace_file(&path, bytes)?)
     };
     write().map_err(|error: Error| error.within(format_args!("cannot write {}", path.display())))
 }

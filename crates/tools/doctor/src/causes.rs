@@ -77,6 +77,7 @@ fn no_library(survey: &Survey) -> Option<Finding> {
         }
         (None, platform) => {
             let fix = match platform {
+                Platform::Windows => "install NVIDIA's graphics driver. The CUDA toolkit is not the driver",
                 Platform::Wsl => "install NVIDIA's driver in Windows, not in Linux, and use WSL 2",
                 _ => "install NVIDIA's driver from your distribution, and reboot. The CUDA toolkit is not the driver",
             };

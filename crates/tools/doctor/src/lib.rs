@@ -57,6 +57,10 @@ impl Doctor {
 
     /// Examines the machine, then the programs and Python environments in `targets`.
     pub fn examine(&self, targets: &[impl AsRef<Path>]) -> Result<Report> {
+        anyhow::ensure!(
+            targets.is_empty() || !cfg!(windows),
+            "examining programs and Python is not supported on Windows"
+        );
         let targets = targets.iter().map(|path| Target::identify(path.as_ref())).collect::<Result<Vec<_>>>()?;
         let survey = Survey::take(self, Depth::Kernel)?;
         let mut report = survey.report(self)?;

@@ -1,9 +1,10 @@
 //! What Linux shows of GPUs, their kernel module and the container, read without the driver's help.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+use warpline_system::files;
 
 use crate::version::Version;
 
@@ -36,13 +37,14 @@ pub struct Machine {
     pub module_version: Option<Version>,
     pub device_files: Vec<DeviceFile>,
     pub container: Option<&'static str>,
-    /// Under WSL and on Jetson, CUDA works without the usual module and device files.
+    /// On Windows, under WSL and on Jetson, CUDA works without the usual module and device files.
     pub platform: Platform,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Platform {
     Usual,
+    Windows,
     Wsl,
     Jetson,
 }
@@ -68,7 +70,9 @@ impl Machine {
             module_version: module_version(&banner),
             device_files: device_files(&root.join("dev")),
             container: container.into_iter().find_map(|(seen, name)| seen.then_some(name)),
-            platform: if text("proc/sys/kernel/osrelease").to_lowercase().contains("microsoft") {
+            platform: if cfg!(windows) {
+                Platform::Windows
+            } else if text("proc/sys/kernel/osrelease").to_lowercase().contains("microsoft") {
                 Platform::Wsl
             } else if exists("etc/nv_tegra_release") {
                 Platform::Jetson
@@ -94,7 +98,7 @@ impl Machine {
 
     /// The name of the group that owns a file.
     pub fn group_of(&self, path: &str) -> Option<String> {
-        let number = fs::metadata(self.path(path)).ok()?.gid().to_string();
+        let number = files::group_of(&self.path(path))?.to_string();
         let groups = text(&self.path("etc/group"));
         let line = groups.lines().find(|line| line.split(':').nth(2) == Some(&number));
         Some(line.and_then(|line| line.split(':').next()).unwrap_or(&number).into())
@@ -155,25 +159,15 @@ fn device_files(dev: &Path) -> Vec<DeviceFile> {
         let (path, name) = (dev.join(&name), format!("/dev/{name}"));
         let error = if is_gpu {
             // Opening a GPU's own file wakes the GPU, which hangs if it is broken.
-            may_use(&path).err()
+            files::may_use(&path).err()
         } else if name == CONTROL || name == UVM {
-            File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(&path).err()
+            files::open_device(&path).err()
         } else {
             return None;
         };
         Some(DeviceFile { name, error })
     };
     names(dev).into_iter().filter_map(file).collect()
-}
-
-fn may_use(path: &Path) -> io::Result<()> {
-    let path = std::ffi::CString::new(path.as_os_str().as_encoded_bytes())?;
-    // SAFETY: the path is a C string.
-    if unsafe { libc::access(path.as_ptr(), libc::R_OK | libc::W_OK) } == 0 {
-        Ok(())
-    } else {
-        Err(io::Error::last_os_error())
-    }
 }
 
 #[cfg(test)]

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use warpline_device::graph::{Graph, Work};
 
 use super::nodes::type_of;
-use crate::entry::path_of;
+use warpline_system::files::path_of;
+
 use crate::prelude::*;
 
 fn draw(text: &mut String, graph: &Graph) -> Result<()> {

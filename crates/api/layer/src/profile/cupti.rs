@@ -57,8 +57,9 @@ unsafe fn function<F>(library: &SharedLibrary, name: &CStr) -> Option<F> {
 impl Cupti {
     /// The one that the process has, or else one that the dynamic loader finds.
     fn open() -> Option<Self> {
-        let open = |flags| LIBRARIES.iter().find_map(|name| SharedLibrary::open(name.as_ref(), flags).ok());
-        let library = &open(libc::RTLD_NOLOAD).or_else(|| open(0))?;
+        let names = || LIBRARIES.iter().map(std::path::Path::new);
+        let library =
+            &names().find_map(SharedLibrary::loaded).or_else(|| names().find_map(|it| SharedLibrary::open(it).ok()))?;
         // SAFETY: the fields have the types that CUPTI documents.
         unsafe {
             Some(Self {
@@ -210,7 +211,7 @@ unsafe fn hand_over<F>(name: &CStr) -> Option<F> {
     let paths = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
     let mut loaded = paths.filter(|path| path.rsplit('/').next().is_some_and(|file| file.starts_with("libcupti")));
     // SAFETY: the caller's promise.
-    loaded.find_map(|path| unsafe { function(&SharedLibrary::open(path.as_ref(), libc::RTLD_NOLOAD).ok()?, name) })
+    loaded.find_map(|path| unsafe { function(&SharedLibrary::loaded(path.as_ref())?, name) })
 }
 
 /// Defines one of the functions that a client of CUPTI calls first. The layer is preloaded, so programs get ours.

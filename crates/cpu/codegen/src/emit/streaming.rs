@@ -3,7 +3,7 @@
 //! An ordinary store first reads the line that it overwrites, which is a third of the traffic of a copy.
 
 use warpline_ir::{Access, Condition, End, Op, Space, Value};
-use warpline_jit::protocol::{Job, Schedule};
+use warpline_jit::protocol::{Job, Schedule, Target};
 
 use super::text::{I32, I64, Memory, Operand};
 use super::windows::Pattern;
@@ -32,7 +32,9 @@ impl Streaming {
         let arrays =
             insts().filter(|inst| inst.op.access().is_some_and(|access| access.space == Space::Global)).count();
         let threshold = if job.options.always_stream { 0 } else { UNCACHEABLE / arrays.clamp(1, 3) as u64 };
-        Self { threshold: (plan.schedule == Schedule::Fused && !orders).then_some(threshold), is_used: false }
+        // Arm's cores notice a stream of stores by themselves.
+        let may_stream = plan.schedule == Schedule::Fused && !orders && job.target != Target::Neon;
+        Self { threshold: may_stream.then_some(threshold), is_used: false }
     }
 }
 

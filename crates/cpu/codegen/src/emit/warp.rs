@@ -2,9 +2,10 @@
 
 use warpline_ir::{Inst, Reduction, Value, WARP_SIZE, WarpOp};
 use warpline_jit::context::{Request, warp_ops};
+use warpline_jit::protocol::Target;
 
 use super::Emitter;
-use super::text::{I32, Memory, Operand};
+use super::text::{I32, Memory, Operand, Ty};
 
 impl Emitter<'_, '_> {
     pub(super) fn warp(&mut self, op: WarpOp, inst: &Inst) -> Vec<Operand> {
@@ -106,6 +107,9 @@ impl Emitter<'_, '_> {
 
     /// Picks each lane's element by a variable index: a permute of each register, blended.
     fn permute(&mut self, vector: &Operand, source: &Operand) -> Operand {
+        if self.module.target == Target::Neon {
+            return self.look_up(vector, source);
+        }
         let lanes = self.module.target.vector_bytes() as usize / 4;
         let name = if lanes == 8 { "x86.avx2.permd" } else { "x86.avx512.permvar.si.512" };
         let body = self.body();
@@ -125,6 +129,30 @@ impl Emitter<'_, '_> {
                 choices = choices.chunks(2).map(|pair| body.select(&upper, &pair[1], &pair[0])).collect();
             }
             parts.extend(choices);
+        }
+        body.concatenate(parts)
+    }
+
+    /// The same on Arm, which looks bytes up in four registers at a time.
+    fn look_up(&mut self, vector: &Operand, source: &Operand) -> Operand {
+        let (body, bytes) = (self.body(), Ty::int(8).times(16));
+        let first = body.with("mul", source, 0x0404_0404);
+        let places = body.with("add", &first, 0x0302_0100);
+        let [tables, indices] = [vector, &places].map(|whole| {
+            let register = |start| {
+                let words = body.shuffle(whole, None, (start..start + 4).map(Some));
+                body.reinterpret(&words, bytes)
+            };
+            (0..WARP_SIZE).step_by(4).map(register).collect::<Vec<_>>()
+        });
+        let (lower, upper) = tables.split_at(4);
+        let mut parts = Vec::new();
+        for index in &indices {
+            let found = body.intrinsic(bytes, "aarch64.neon.tbl4", &Vec::from_iter(lower.iter().chain([index])));
+            let later = body.with("sub", index, 64);
+            let operands = Vec::from_iter([&found].into_iter().chain(upper).chain([&later]));
+            let found = body.intrinsic(bytes, "aarch64.neon.tbx4", &operands);
+            parts.push(body.reinterpret(&found, I32.times(4)));
         }
         body.concatenate(parts)
     }

@@ -8,8 +8,9 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use warpline_system::{Access, Reservation, machine};
+
 use super::ranges::FreeRanges;
-use crate::os::{self, Access, Reservation};
 use crate::sync::Mutex;
 use crate::{Error, Result};
 
@@ -149,7 +150,7 @@ impl Heap {
         self.reservation.decommit(pages.clone());
         if let Some(Ok(file)) = self.file.get() {
             for part in self.shared.lock().take_within(pages.clone()) {
-                os::punch_hole(file, self.offset(part.start), part.end - part.start);
+                warpline_system::sharing::punch_hole(file, self.offset(part.start), part.end - part.start);
             }
         }
         self.unmapped.lock().give(pages.start..pages.end + GRANULE);
@@ -157,7 +158,7 @@ impl Heap {
 
     /// Lets the system have the whole pages in `range`, whose contents no longer matter.
     pub fn discard(&self, range: Range<u64>) {
-        let pages = range.start.next_multiple_of(os::page_size())..range.end - range.end % os::page_size();
+        let pages = range.start.next_multiple_of(machine::page_size())..range.end - range.end % machine::page_size();
         if !pages.is_empty() {
             self.reservation.discard(pages);
         }
@@ -169,7 +170,9 @@ impl Heap {
 
     /// The file that holds the shared pages.
     pub fn file(&self) -> Result<&File> {
-        let file = self.file.get_or_init(|| os::memory_file(self.offset(self.reservation.range().end)));
+        let file = self
+            .file
+            .get_or_init(|| Ok(warpline_system::sharing::memory_file(self.offset(self.reservation.range().end))?));
         file.as_ref().map_err(|&error| error)
     }
 

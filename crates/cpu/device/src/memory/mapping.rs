@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
-use std::os::fd::OwnedFd;
 use std::sync::Arc;
+
+use warpline_system::Access;
 
 use super::{GRANULE, Kind, Memory, Owner, Request};
 use crate::monitor::Notice;
-use crate::os::{self, Access};
 use crate::{Error, Id, Result, require};
 
 /// Memory without an address: a memory file.
@@ -33,7 +33,7 @@ impl Physical {
         in_granules(size)?;
         let budget = memory.budget(kind, device);
         budget.charge(size)?;
-        let file = os::memory_file(size).inspect_err(|_| budget.refund(size))?;
+        let file = warpline_system::sharing::memory_file(size).inspect_err(|_| budget.refund(size))?;
         let request = Request { kind, device, owner: Owner::Mapping, flags };
         Ok(Arc::new(Self { id: Id::new(), memory: memory.clone(), file, size, request, charged: size }))
     }
@@ -47,8 +47,8 @@ impl Physical {
     }
 
     /// A new descriptor for it.
-    pub fn export(&self) -> Result<OwnedFd> {
-        Ok(self.file.try_clone().map_err(|_| Error::OperatingSystem)?.into())
+    pub fn export(&self) -> Result<File> {
+        Ok(self.file.try_clone()?)
     }
 
     /// Its identity.

@@ -22,9 +22,11 @@ pub(crate) use ranges::FreeRanges;
 pub use sharing::Export;
 pub use transfer::{Extent, Fill, Place, Transfer};
 
+use warpline_system::machine;
+
 use crate::monitor::{Monitor, Notice};
 use crate::sync::{Mutex, RwLock};
-use crate::{Access, Error, Id, Result, Settings, os, require};
+use crate::{Access, Error, Id, Result, Settings, require};
 
 /// What an allocation is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,13 +146,16 @@ pub struct Memory {
     quarantine: Mutex<quarantine::Quarantine>,
 }
 
+/// No address below this is ever mapped.
+const NULL_PAGE: u64 = 4096;
+
 impl Memory {
     pub(crate) fn new(settings: &Settings) -> Result<Self> {
         let budget = |capacity| Budget { capacity, used: AtomicU64::new(0) };
-        let host = budget(os::physical_memory());
+        let host = budget(machine::physical_memory());
         // Margins and rounding take at most three times the space of the allocations between them.
         let wanted = 4 * (settings.memory * settings.devices as u64 + host.capacity) + (1 << 40);
-        let heap = heap::Heap::new(wanted.min(os::address_space_limit() / 2).min(1 << 45), host.capacity)?;
+        let heap = heap::Heap::new(wanted.min(machine::address_space_limit() / 2).min(1 << 45), host.capacity)?;
         let devices = (0..settings.devices).map(|_| budget(settings.memory)).collect();
         let (allocations, mappings, quarantine) = Default::default();
         Ok(Self { heap, allocations, mappings, devices, host, monitor: settings.monitor, quarantine })
@@ -197,7 +202,7 @@ impl Memory {
     /// Records `size` bytes of the application's memory at `base` as page-locked.
     pub fn register(&self, base: u64, size: u64, request: Request) -> Result<()> {
         let end = base.checked_add(size).filter(|_| base != 0 && size > 0).ok_or(Error::InvalidValue)?;
-        require(!self.heap.contains(base) && os::is_mapped(base..end))?;
+        require(!self.heap.contains(base) && machine::is_mapped(base..end))?;
         let mut allocations = self.allocations.write();
         if allocations.range(..end).next_back().is_some_and(|(_, before)| before.end() > base) {
             return Err(Error::AlreadyRegistered);
@@ -254,7 +259,7 @@ impl Memory {
                 self.tell(|| Notice::Refused(address..end));
                 Err(Error::InvalidValue)
             }
-            _ => require(address >= os::NULL_PAGE).map(|()| None),
+            _ => require(address >= NULL_PAGE).map(|()| None),
         }
     }
 }

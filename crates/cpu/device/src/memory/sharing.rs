@@ -6,12 +6,12 @@
 use std::fs::File;
 use std::io::{Seek, SeekFrom};
 use std::ops::Range;
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::Arc;
+
+use warpline_system::{Access, machine, sharing};
 
 use super::{Buffer, GRANULE, Memory, Owner, Request};
 use crate::monitor::Notice;
-use crate::os::{self, Access};
 use crate::{Error, Result, explain, require};
 
 /// Where another process finds some memory.
@@ -36,7 +36,7 @@ impl Export {
         if self.process == std::process::id() {
             return Err(Error::InvalidContext);
         }
-        os::open_memory_file_of(self.process, self.descriptor, self.inode).map_err(|error| {
+        sharing::open_in(self.process, (self.descriptor, self.inode)).map_err(|error| {
             explain!("cannot open the memory of process {}: {error}", self.process);
             Error::InvalidValue
         })
@@ -44,7 +44,7 @@ impl Export {
 }
 
 fn pages(range: Range<u64>) -> Range<u64> {
-    range.start - range.start % os::page_size()..range.end.next_multiple_of(os::page_size())
+    range.start - range.start % machine::page_size()..range.end.next_multiple_of(machine::page_size())
 }
 
 impl Memory {
@@ -56,25 +56,22 @@ impl Memory {
         )?;
         self.tell(|| Notice::Exported(address));
         let (file, offset) = self.heap.share(pages(address..address + size))?;
-        let (process, inode) = (std::process::id(), os::inode(file).map_err(|_| Error::OperatingSystem)?);
-        Ok(Export { process, descriptor: file.as_raw_fd(), inode, offset: offset + address % os::page_size(), size })
+        let (process, (descriptor, inode)) = (std::process::id(), sharing::identify(file)?);
+        Ok(Export { process, descriptor, inode, offset: offset + address % machine::page_size(), size })
     }
 
     /// A descriptor through which another process can import what is exported. Its position in the file, which mapping
     /// ignores, is `label`.
-    pub fn export_file(&self, label: u64) -> Result<OwnedFd> {
-        let own = self.heap.file()?;
-        let reopen = || {
-            let mut file = os::open_memory_file_of(std::process::id(), own.as_raw_fd(), os::inode(own)?)?;
-            file.seek(SeekFrom::Start(label)).map(|_| file.into())
-        };
-        reopen().map_err(|_| Error::OperatingSystem)
+    pub fn export_file(&self, label: u64) -> Result<File> {
+        let mut file = sharing::open_in(std::process::id(), sharing::identify(self.heap.file()?)?)?;
+        file.seek(SeekFrom::Start(label))?;
+        Ok(file)
     }
 
     /// Maps the exported memory from `file`, and returns its address here.
     pub fn import(&self, file: &File, export: Export, request: Request) -> Result<u64> {
         let length = file.metadata().map_err(|_| Error::InvalidValue)?.len();
-        require(os::inode(file).is_ok_and(|inode| inode == export.inode))?;
+        require(sharing::identify(file).is_ok_and(|(_, inode)| inode == export.inode))?;
         require(export.size > 0 && export.offset.checked_add(export.size).is_some_and(|end| end <= length))?;
         let in_file = pages(export.offset..export.offset + export.size);
         let size = in_file.end - in_file.start;

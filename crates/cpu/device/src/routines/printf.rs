@@ -4,9 +4,9 @@ use std::ffi::{CStr, CString};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use warpline_machine::Fault;
+use warpline_system::files;
 
 use super::{read, read_string};
-use crate::os;
 use crate::sync::Mutex;
 
 /// Widths and precisions are cut to this, so that a stray argument cannot exhaust memory.
@@ -26,14 +26,14 @@ impl Output {
         held.extend_from_slice(text);
         self.held.store(true, Ordering::Release);
         if held.len() as u64 > capacity {
-            os::write_c_stdout(&std::mem::take(&mut *held));
+            files::write_c_stdout(&std::mem::take(&mut *held));
         }
     }
 
     pub fn flush(&self) {
         if self.held.load(Ordering::Acquire) {
             let mut held = self.text.lock();
-            os::write_c_stdout(&std::mem::take(&mut *held));
+            files::write_c_stdout(&std::mem::take(&mut *held));
             self.held.store(false, Ordering::Release);
         }
     }
@@ -95,6 +95,10 @@ fn convert(format: &[u8], arguments: &mut Arguments, text: &mut Vec<u8>) -> Resu
         (b'd' | b'i' | b'o' | b'u' | b'x' | b'X', b"" | b"h" | b"hh") => {
             (size, Value::Int(i32::from_ne_bytes(arguments.next()?)))
         }
+        // Kernels have the host's `long`, which on Windows has 32 bits.
+        (b'd' | b'i' | b'o' | b'u' | b'x' | b'X', b"l") if size_of::<std::ffi::c_long>() == 4 => {
+            (b"", Value::Int(i32::from_ne_bytes(arguments.next()?)))
+        }
         (b'd' | b'i' | b'o' | b'u' | b'x' | b'X', _) => (b"ll", Value::Long(i64::from_ne_bytes(arguments.next()?))),
         (b'c', _) => (b"", Value::Int(i32::from_ne_bytes(arguments.next()?))),
         (b'p', _) => (b"", Value::Long(i64::from_ne_bytes(arguments.next()?))),
@@ -121,10 +125,10 @@ fn convert(format: &[u8], arguments: &mut Arguments, text: &mut Vec<u8>) -> Resu
         // SAFETY: the specification has one conversion, which takes two `int`s and a value of this type.
         let needed = unsafe {
             match value {
-                Value::Int(value) => libc::snprintf(to, room, format, width, precision, value),
-                Value::Long(value) => libc::snprintf(to, room, format, width, precision, value),
-                Value::Double(value) => libc::snprintf(to, room, format, width, precision, value),
-                Value::Text(value) => libc::snprintf(to, room, format, width, precision, value.as_ptr()),
+                Value::Int(value) => files::snprintf(to, room, format, width, precision, value),
+                Value::Long(value) => files::snprintf(to, room, format, width, precision, value),
+                Value::Double(value) => files::snprintf(to, room, format, width, precision, value),
+                Value::Text(value) => files::snprintf(to, room, format, width, precision, value.as_ptr()),
             }
         };
         needed.max(0) as usize

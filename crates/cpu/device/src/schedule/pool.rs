@@ -6,7 +6,6 @@ use std::sync::{Condvar, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::{Continuation, Shuffle, Worker};
-use crate::os;
 use crate::sync::{Mutex, spin_until};
 
 /// How long an idle worker looks for work before it sleeps. It bridges the gap between a program's launches.
@@ -150,7 +149,7 @@ impl Pool {
     }
 
     fn work(&'static self, index: usize) {
-        os::block_asynchronous_signals();
+        warpline_system::thread::block_asynchronous_signals();
         let mut worker = Worker::new(index as u32);
         let mut current = {
             let mut state = self.state.lock();

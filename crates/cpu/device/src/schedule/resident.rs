@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use warpline_machine::{Fault, Grid, Place, Routines, Runner, SHARED_SPAN, SHARED_WINDOW, Status};
+use warpline_system::{Access, Reservation, machine};
 
 use super::Shuffle;
-use crate::os::{self, Access, Reservation};
 use crate::{Id, Launch, explain};
 
 /// How many runners and windows a worker keeps for later launches.
@@ -30,7 +30,7 @@ struct Window {
 impl Window {
     fn new() -> Option<Self> {
         // With all 32-bit addresses reserved, a wild one faults. Under `ulimit -v` there is no room for that.
-        let span = if os::address_space_limit() == u64::MAX { 1 << 32 } else { SHARED_WINDOW };
+        let span = if machine::address_space_limit() == u64::MAX { 1 << 32 } else { SHARED_WINDOW };
         Some(Self { reservation: Reservation::new(span + 2 * MARGIN).ok()?, ranks: 0 })
     }
 
@@ -48,6 +48,20 @@ impl Window {
     }
 }
 
+/// Gives the calling thread IEEE arithmetic, whatever rounding or flushing the thread that started it had chosen.
+fn reset_floating_point_mode() {
+    // SAFETY: this is the mode that Rust assumes.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("ldmxcsr [{}]", in(reg) &0x1f80u32, options(nostack, readonly));
+    }
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("msr fpcr, xzr", options(nostack, nomem));
+    }
+}
+
 /// What a worker thread keeps between tasks.
 pub struct Worker {
     index: u32,
@@ -58,7 +72,7 @@ pub struct Worker {
 
 impl Worker {
     pub(super) fn new(index: u32) -> Self {
-        os::reset_floating_point_mode();
+        reset_floating_point_mode();
         warpline_machine::trap::install();
         Self { index, runners: Vec::new(), windows: Vec::new() }
     }

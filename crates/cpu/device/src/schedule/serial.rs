@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, Once, PoisonError};
 
-use crate::os;
 use crate::sync::Mutex;
 
 thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
@@ -39,7 +38,7 @@ impl Serial {
     }
 
     fn work(&self) {
-        os::block_asynchronous_signals();
+        warpline_system::thread::block_asynchronous_signals();
         INSIDE.set(true);
         loop {
             let waited = self.arrived.wait_while(self.jobs.lock(), |jobs| jobs.is_empty());

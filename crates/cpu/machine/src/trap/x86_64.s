@@ -1,10 +1,4 @@
-# The routines that linux_x86_64.rs declares. Each returns a status in rax and a value in rdx.
-
-.macro warpline_label name
-    .globl \name
-    .hidden \name
-\name:
-.endm
+# The routines that primitives.rs declares, in the System V convention. Each returns a status in rax and a value in rdx.
 
 # rdi: items, rsi: addresses, edx: lanes. `first` and `second` move the item at rdi + rcx.
 .macro warpline_lanewise name, shift, first, second
@@ -36,7 +30,6 @@
     ret
 .endm
 
-.pushsection .text.warpline_trap, "ax", @progbits
 warpline_label warpline_primitives_start
 
 warpline_lanewise warpline_gather1, 2, "movzx eax, byte ptr [r11]", "mov [rdi + rcx], eax"
@@ -110,7 +103,6 @@ warpline_label warpline_cas16
 
 # rdi: argument, rsi: function, rdx: where to store the stack pointer for the landing pad.
     .p2align 4
-    .type warpline_enter, @function
 warpline_label warpline_enter
     .cfi_startproc
 .irp register, rbp, rbx, r12, r13, r14, r15, rax
@@ -119,7 +111,13 @@ warpline_label warpline_enter
     .cfi_rel_offset \register, 0
 .endr
     mov [rdx], rsp
+    # Windows passes the argument in rcx, and leaves room for four.
+    mov rcx, rdi
+    sub rsp, 32
+    .cfi_adjust_cfa_offset 32
     call rsi
+    add rsp, 32
+    .cfi_adjust_cfa_offset -32
     mov rdx, rax
     xor eax, eax
 warpline_label warpline_enter_landing
@@ -129,5 +127,3 @@ warpline_label warpline_enter_landing
 .endr
     ret
     .cfi_endproc
-    .size warpline_enter, . - warpline_enter
-.popsection

@@ -4,18 +4,18 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 use std::ptr::{null, null_mut};
-use std::sync::{LazyLock, Once, OnceLock};
+use std::sync::{LazyLock, OnceLock};
 
-use super::platform::Context;
-use super::{LANDING, Outcome, code};
+use crate::{Claim, Interrupted};
 
 const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 static EARLIER: [OnceLock<libc::sigaction>; 2] = [const { OnceLock::new() }; 2];
 
-/// Installs the handler, once. Engines call this before they run a kernel.
-pub fn install() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
+static CLAIM: OnceLock<Claim> = OnceLock::new();
+
+/// Installs the handler, once. What `claim` leaves goes to the earlier handler.
+pub fn install(claim: Claim) {
+    CLAIM.get_or_init(|| {
         for (signal, earlier) in SIGNALS.into_iter().zip(&EARLIER) {
             // SAFETY: a zeroed action is valid, and `handle` has the signature that SA_SIGINFO asks for.
             unsafe {
@@ -29,7 +29,24 @@ pub fn install() {
                 libc::sigaction(signal, &action, null_mut());
             }
         }
+        claim
     });
+}
+
+#[cfg(target_arch = "x86_64")]
+fn interrupted(context: &mut libc::ucontext_t, address: u64) -> Interrupted<'_> {
+    // SAFETY: the two arrays have one layout.
+    let registers = unsafe { &mut *(&raw mut context.uc_mcontext.gregs).cast::<[u64; 23]>() };
+    let wanted = [libc::REG_RIP, libc::REG_RSP, libc::REG_RAX, libc::REG_RDX, libc::REG_R11].map(|it| it as usize);
+    let [instruction, stack, first, second, scratch] = registers.get_disjoint_mut(wanted).expect("they differ");
+    Interrupted { address, instruction, stack, results: [first, second], scratch: *scratch }
+}
+
+#[cfg(target_arch = "aarch64")]
+fn interrupted(context: &mut libc::ucontext_t, address: u64) -> Interrupted<'_> {
+    let libc::mcontext_t { pc, sp, regs, .. } = &mut context.uc_mcontext;
+    let (scratch, [first, second, ..]) = (regs[11], regs);
+    Interrupted { address, instruction: pc, stack: sp, results: [first, second], scratch }
 }
 
 type InfoHandler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
@@ -38,7 +55,8 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
     // SAFETY: the system passes a valid description and context, and `sigaction` gave us the earlier action.
     unsafe {
         let sent_by_a_process = (*info).si_code <= 0;
-        if !sent_by_a_process && claim(Context::new(context), (*info).si_addr() as usize) {
+        let is_claimed = |claim: &Claim| claim(interrupted(&mut *context.cast(), (*info).si_addr() as u64));
+        if !sent_by_a_process && CLAIM.get().is_some_and(is_claimed) {
             return;
         }
         let Some(earlier) = EARLIER[usize::from(signal == SIGNALS[1])].get() else { return };
@@ -65,22 +83,6 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
     }
 }
 
-/// Redirects the thread to a landing pad, if the fault is a kernel's.
-fn claim(mut context: Context, address: usize) -> bool {
-    if context.in_primitive() {
-        context.leave_primitive(address);
-        return true;
-    }
-    // The first use of a thread-local may allocate, so only threads in our code get that far.
-    if !code::is_registered(context.instruction()) || LANDING.get() == 0 {
-        return false;
-    }
-    let overflowed = (context.stack().saturating_sub(4096)..LANDING.get()).contains(&address);
-    let status = if overflowed { Outcome::STACK_OVERFLOW } else { Outcome::ILLEGAL_ADDRESS };
-    context.leave_generated(LANDING.get(), Outcome { status, value: address as u64 });
-    true
-}
-
 /// Room for the widest register state and for an earlier handler.
 const SIGNAL_STACK_BYTES: usize = 256 << 10;
 
@@ -89,7 +91,8 @@ thread_local! {
 }
 
 /// Gives this thread a second stack, without which the handler cannot run when the first overflows.
-pub(super) fn ensure_signal_stack() {
+#[inline]
+pub fn prepare_thread() {
     // Unlike that of a Rust thread-local, a key's destructor does not run before `exit`'s handlers.
     static KEY: LazyLock<libc::pthread_key_t> = LazyLock::new(|| {
         let mut key = 0;
@@ -120,3 +123,6 @@ unsafe extern "C" fn free_signal_stack(memory: *mut c_void) {
         libc::free(memory);
     }
 }
+
+/// Makes the calling thread's stack fit to overflow again.
+pub fn recover_from_overflow() {}

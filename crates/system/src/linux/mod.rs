@@ -1,0 +1,10 @@
+//! Linux.
+
+pub mod faults;
+pub mod files;
+pub mod library;
+pub mod machine;
+pub(crate) mod pages;
+pub mod process;
+pub mod sharing;
+pub mod thread;
