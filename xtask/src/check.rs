@@ -7,8 +7,9 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
+use crate::platform::Platform;
 use crate::process::{Run, command};
-use crate::{build, llvm_tool, root};
+use crate::{build, llvm_tool, root, target};
 
 /// The acceptance suites. They keep their text, since recordings and line numbers depend on it.
 const VERBATIM: &[&str] = &[
@@ -110,4 +111,22 @@ pub fn test(long: bool) -> Result<()> {
             .args(long.then_some("--include-ignored")),
     );
     steps.finish()
+}
+
+/// Type-checks and lints what a platform's toolkit is built from.
+pub fn lint_platform(platform: &Platform) -> Result<()> {
+    let mut clippy = platform.cargo("clippy")?;
+    clippy.args(build::packages(platform, true)).args(["--package=xtask", "--keep-going", "--", "-D", "warnings"]);
+    // Where the target has no native thread-locals, this fires on those that are constant too.
+    clippy.args(["-A", "clippy::missing_const_for_thread_local"]).run()
+}
+
+/// Runs the acceptance suites on a platform's toolkit, under an emulator unless it is this machine's.
+pub fn test_platform(platform: &Platform) -> Result<()> {
+    let mut script = command(if cfg!(windows) { "python" } else { "python3" });
+    script.args(["-B", "tests/platforms/run.py", "--toolkit"]).arg(build::toolkit_for(platform)?);
+    if !platform.is_native() {
+        script.args(["--emulate", platform.name, "--native"]).arg(target("toolkit"));
+    }
+    script.run()
 }

@@ -34,7 +34,11 @@ pub fn link(original: impl AsRef<Path>, link: &Path) -> Result<()> {
     if fs::read_link(link).is_ok_and(|current| current == original.as_ref()) {
         return Ok(());
     }
-    replace(link, |partial| Ok(std::os::unix::fs::symlink(original, partial)?))
+    #[cfg(unix)]
+    use std::os::unix::fs::symlink;
+    #[cfg(windows)]
+    use std::os::windows::fs::symlink_file as symlink;
+    replace(link, |partial| Ok(symlink(original, partial)?))
 }
 
 /// Copies a file or a link with its time of change, unless `to` already has that time.
@@ -48,7 +52,7 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     }
     replace(to, |partial| {
         fs::copy(from, partial)?;
-        Ok(fs::File::open(partial)?.set_modified(time)?)
+        Ok(fs::File::options().read(true).write(cfg!(windows)).open(partial)?.set_modified(time)?)
     })
 }
 

@@ -38,7 +38,8 @@ pub fn compile_kernels(toolkit: &Path) -> Result<()> {
             let within = source.parent().and_then(Path::file_name).and_then(|name| name.to_str());
             let architecture = within.filter(|name| name.starts_with("sm_")).unwrap_or("sm_75");
             files::make(&output.with_extension("ptx"), &inputs, |partial| {
-                command(toolkit.join("bin/nvcc"))
+                command(toolkit.join("bin/warpline"))
+                    .arg("cc")
                     .args(["-ptx", "-O3", "-std=c++20", &format!("-arch={architecture}"), "-I"])
                     .args([&target("scratch"), source, Path::new("-o"), partial])
                     .run()
@@ -55,7 +56,8 @@ pub fn archive_fft(toolkit: &Path, object: &Path) -> Result<()> {
     let inputs = [source.clone(), source.with_file_name("../kernels/callbacks.cuh"), object.to_owned()];
     let [rest, callbacks] = ["fft.o", "fft_callbacks.o"].map(|name| target("scratch").join(name));
     files::make(&toolkit.join("lib64/libcufft_static.a"), &inputs, |partial| {
-        command(toolkit.join("bin/nvcc"))
+        command(toolkit.join("bin/warpline"))
+            .arg("cc")
             .args(["-dc", "-O2", "-arch=sm_75", "-Xcompiler=-fPIC", "-I"])
             .args([&target("scratch"), &source, Path::new("-o"), &callbacks])
             .run()?;

@@ -5,15 +5,19 @@ mod build;
 mod check;
 mod files;
 mod libraries;
+mod linux;
+mod parts;
+mod platform;
 mod process;
+mod windows;
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
 
+use platform::Platform;
 use process::{Run, command};
 
 const USAGE: &str = "\
@@ -22,6 +26,8 @@ Usage: ./dev COMMAND
   build                 Build the toolkit in target/toolkit
   run FILE.cu [ARG...]  Build the toolkit, then compile and run a program with it
   test [--long]         Run the lints and the tests; --long adds the slow suites
+  test --target NAME    Test another platform: aarch64-linux under QEMU, or x86_64-windows under Wine
+  lint --target NAME    Type-check and lint for one of those, or for aarch64-windows
   lint [--fix]          Check formatting and lints; --fix formats the sources first
   bench [NAME...]       Run the benchmarks; --help lists them
   install PREFIX        Copy the toolkit to PREFIX
@@ -66,7 +72,13 @@ fn dispatch(arguments: &[OsString]) -> Result<()> {
     let words: Vec<_> = arguments.iter().map(|word| word.to_str().unwrap_or_default()).collect();
     match words[..] {
         ["build"] => build::toolkit().map(drop),
-        ["run", _, ..] => Err(Command::new(build::toolkit()?.join("bin/warpline")).args(arguments).exec().into()),
+        ["run", _, ..] => {
+            let mut warpline = Command::new(build::toolkit()?.join("bin/warpline"));
+            Err(warpline_system::process::replace(warpline.args(arguments), None).into())
+        }
+        ["test", "--target", name] => check::test_platform(Platform::named(name)?),
+        ["test"] if cfg!(windows) => check::test_platform(Platform::native()),
+        ["lint", "--target", name] => check::lint_platform(Platform::named(name)?),
         ["test"] => check::test(false),
         ["test", "--long"] => check::test(true),
         ["lint"] => check::lint(false),

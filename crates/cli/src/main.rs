@@ -1,6 +1,7 @@
 //! The `warpline` command, which is also installed as `nvcc` and `ptxas`. It parses arguments and prints; other crates
 //! do the work.
 
+#[cfg(target_os = "linux")]
 mod baseline;
 mod cc;
 mod check;
@@ -62,6 +63,7 @@ enum Command {
     Doctor(doctor::Arguments),
     /// Save the GPUs, versions and speeds that are approved, or check a machine against them
     #[command(subcommand)]
+    #[cfg(target_os = "linux")]
     Baseline(baseline::Arguments),
     /// Run a job, and fail if it did not really use a GPU
     #[cfg(target_os = "linux")]
@@ -99,6 +101,7 @@ fn main() -> ExitCode {
         Command::Debug(arguments) => debug::debug(arguments),
         Command::Infer(arguments) => infer::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Doctor(arguments) => doctor::run(arguments),
+        #[cfg(target_os = "linux")]
         Command::Baseline(arguments) => baseline::run(arguments),
         #[cfg(target_os = "linux")]
         Command::Verify(arguments) => verify::run(arguments),

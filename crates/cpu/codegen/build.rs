@@ -14,6 +14,8 @@ fn main() {
     };
     let folder = ask(&["--libdir"]);
     println!("cargo::rustc-link-search=native={folder}");
-    println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
+    if std::env::var_os("CARGO_CFG_UNIX").is_some() {
+        println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
+    }
     println!("cargo::rustc-link-lib={}", ask(&["--link-shared", "--libs"]).trim_start_matches("-l"));
 }

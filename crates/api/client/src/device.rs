@@ -79,8 +79,9 @@ impl Device {
 
     /// Its name and UUID.
     pub fn identity(self) -> Result<Identity> {
-        let name: Vec<_> = self.name()?.iter().map(|&byte| byte as u8).take_while(|&byte| byte != 0).collect();
-        let uuid = self.uuid()?.bytes.map(|byte| byte as u8);
+        let name: Vec<_> =
+            self.name()?.iter().map(|&byte| byte.to_ne_bytes()[0]).take_while(|&byte| byte != 0).collect();
+        let uuid = self.uuid()?.bytes.map(|byte| byte.to_ne_bytes()[0]);
         Ok(Identity { name: String::from_utf8_lossy(&name).into_owned(), uuid })
     }
 

@@ -75,7 +75,7 @@ pub fn cuIpcGetMemHandle(out: Out<CUipcMemHandle>, address: CUdeviceptr) -> Resu
 
 pub fn cuIpcOpenMemHandle_v2(out: Out<CUdeviceptr>, handle: CUipcMemHandle, flags: u32) -> Result<()> {
     require(flags & !CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS.0 == 0)?;
-    let (context, export) = (current()?, decode(handle.reserved.map(|byte| byte as u8))?);
+    let (context, export) = (current()?, decode(handle.reserved.map(|byte| byte.to_ne_bytes()[0]))?);
     let mut opened = OPENED.lock();
     // A context that has ended has taken its memory with it.
     opened.retain(|it| context.memory().find(it.allocation.base) == Some(it.allocation));
@@ -109,6 +109,6 @@ pub fn cuIpcGetEventHandle(out: Out<CUipcEventHandle>, event: Arc<Event>) -> Res
 }
 
 pub fn cuIpcOpenEventHandle(out: Out<CUevent>, handle: CUipcEventHandle) -> Result<()> {
-    out.write(Event::import(&current()?, decode(handle.reserved.map(|byte| byte as u8))?)?.publish());
+    out.write(Event::import(&current()?, decode(handle.reserved.map(|byte| byte.to_ne_bytes()[0]))?)?.publish());
     Ok(())
 }

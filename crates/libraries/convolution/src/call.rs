@@ -8,7 +8,7 @@ use warpline_support::Scratch;
 
 use crate::product::{Nest, nest};
 use crate::types::*;
-use crate::{Convolution, Epilogue, Queue, Tensor, native};
+use crate::{Convolution, Epilogue, Queue, Tensor};
 
 const CHANNELS_LAST: [usize; 5] = [1, 4, 3, 2, 0];
 const CHANNELS_FIRST: [usize; 5] = [4, 3, 2, 1, 0];
@@ -39,7 +39,7 @@ impl Call {
     pub fn new(convolution: &Convolution, others: &[Option<Tensor>], mut queue: Queue) -> Self {
         let Convolution { x, w, y, .. } = convolution;
         let mut tensors = [x, w, y].into_iter().chain(others.iter().flatten());
-        if !(queue.is_native() && native::is_available() && tensors.all(Tensor::suits_native_code)) {
+        if !(queue.is_native() && has_native_code() && tensors.all(Tensor::suits_native_code)) {
             queue.workers = 0;
         }
         Self { queue, groups: x.sizes[1] / w.sizes[1], columns: Columns::Channels, copies: Vec::new() }
@@ -153,4 +153,11 @@ impl Call {
         let [a, b, c] = [a, b.0, c.0].map(|tensor| tensor.memory());
         Product { a, b, c, rows, terms, columns, batch, splits: 1, split_stride: 0, finish }
     }
+}
+
+fn has_native_code() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return crate::native::is_available();
+    #[cfg(target_arch = "aarch64")]
+    false
 }

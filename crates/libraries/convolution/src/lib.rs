@@ -2,10 +2,11 @@
 //!
 //! Each comes down to [products](product) whose rows and terms are nests of axes, so no matrix of patches is ever made.
 //! Padding is a [copy](transfer) with a border of zeros. Kernels do both, except that the CPU device has
-//! [native code](native) for floats, to which it widens narrower types.
+//! on x86 native code for floats, to which it widens narrower types.
 
 mod call;
 mod lowering;
+#[cfg(target_arch = "x86_64")]
 mod native;
 mod product;
 mod tensor;

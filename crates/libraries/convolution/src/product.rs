@@ -12,7 +12,7 @@ use warpline_client::Result;
 use warpline_support::Shape;
 
 use crate::types::*;
-use crate::{Queue, div_ceil, native};
+use crate::{Queue, div_ceil};
 
 /// The side of a block's tile, and its threads.
 const TILE: i64 = 64;
@@ -60,13 +60,18 @@ impl Product {
 
     /// How many splits would keep the device busy.
     pub(crate) fn best_splits(&self, queue: Queue) -> i64 {
-        let wanted = if queue.is_native() { native::splits(self, queue) } else { ENOUGH_BLOCKS / self.kernel().1 };
+        let wanted = match queue {
+            #[cfg(target_arch = "x86_64")]
+            _ if queue.is_native() => crate::native::splits(self, queue),
+            _ => ENOUGH_BLOCKS / self.kernel().1,
+        };
         wanted.min(count(&self.terms) / FEWEST_TERMS).max(1)
     }
 
     pub(crate) fn launch(self, queue: Queue) -> Result<()> {
+        #[cfg(target_arch = "x86_64")]
         if queue.is_native() {
-            return native::multiply(self, queue);
+            return crate::native::multiply(self, queue);
         }
         let (kernel, blocks) = self.kernel();
         let shape = Shape::blocks([blocks as u64, self.splits as u64, 1], [THREADS as u32, 1]);

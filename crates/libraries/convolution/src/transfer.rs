@@ -9,7 +9,7 @@ use warpline_client::Result;
 use warpline_support::Shape;
 
 use crate::types::*;
-use crate::{Queue, Tensor, div_ceil, native};
+use crate::{Queue, Tensor, div_ceil};
 
 impl Span {
     fn is_whole(&self) -> bool {
@@ -42,8 +42,9 @@ impl Transfer {
     }
 
     pub(crate) fn launch(self, queue: Queue) -> Result<()> {
+        #[cfg(target_arch = "x86_64")]
         if queue.is_native() && [self.from.element, self.to.element] == [CUDA_R_32F; 2] {
-            return native::transfer(self, queue);
+            return crate::native::transfer(self, queue);
         }
         let lines: i64 = self.spans[1..].iter().map(|span| span.size).product();
         let blocks = div_ceil(lines * div_ceil(self.spans[0].size, TRANSFER_CHUNK.into()), 8);

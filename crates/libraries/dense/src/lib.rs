@@ -3,23 +3,21 @@
 //! A [`Batch`] is queued on a stream and shared among the device's workers. A [`Product`] is computed by the calling
 //! thread, for native tasks of other libraries.
 //!
-//! The sums are the work of faer's kernels, except for thin products. Narrow types are widened for them a block at a
+//! The sums are the work of faer's kernels, except for thin products on x86. Narrow types are widened for them a block at a
 //! time, while it is in the cache.
 
 mod batch;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+mod cpu;
 mod matrix;
 mod product;
-mod thin;
 
 pub use batch::{Batch, Scalars};
+pub use cpu::is_available;
 pub use matrix::Matrix;
 pub use product::{Number, Product};
 use warpline_abi::*;
-
-/// Whether this CPU has the instructions that products need.
-pub fn is_available() -> bool {
-    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c")
-}
 
 /// The size of an element.
 pub fn bytes(element: cudaDataType) -> u64 {

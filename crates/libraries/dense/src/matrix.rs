@@ -1,13 +1,12 @@
 //! Matrices in the host's address space, and copies between their types.
 
-use std::arch::x86_64::*;
 use std::mem::MaybeUninit;
 
 use half::{bf16, f16};
 use num_complex::Complex64;
 use warpline_abi::*;
 
-use crate::bytes;
+use crate::{bytes, cpu};
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Matrix {
@@ -77,39 +76,11 @@ impl Room {
     }
 }
 
-/// A type that widens to a float exactly.
-pub trait Narrow: Copy + Into<f32> {
-    /// Reads eight.
-    ///
-    /// # Safety
-    /// They are there, and the CPU has AVX2 and F16C.
-    unsafe fn eight(from: *const Self) -> __m256;
-}
-
-macro_rules! narrow {
-    ($($ty:ty: |$from:ident| $eight:expr;)*) => {$(
-        impl Narrow for $ty {
-            #[inline(always)]
-            unsafe fn eight($from: *const Self) -> __m256 {
-                // SAFETY: the caller's promise.
-                unsafe { $eight }
-            }
-        }
-    )*};
-}
-
-narrow! {
-    f32: |from| _mm256_loadu_ps(from);
-    f16: |from| _mm256_cvtph_ps(_mm_loadu_si128(from.cast()));
-    bf16: |from| _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast())), 16));
-    i8: |from| _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(from.cast())));
-}
-
 /// Copies a matrix, to or from the type that its elements are computed in.
 ///
 /// # Safety
 /// Both have this size and are apart, and the CPU has the features.
-#[target_feature(enable = "avx2,fma,f16c")]
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,f16c"))]
 pub unsafe fn copy(from: Matrix, to: Matrix, [rows, columns]: [usize; 2]) {
     if columns > 1 && (rows == 1 || to.lies_by_rows()) {
         // SAFETY: the caller's promise.
@@ -134,16 +105,14 @@ pub unsafe fn copy(from: Matrix, to: Matrix, [rows, columns]: [usize; 2]) {
     }
     macro_rules! widen {
         ($ty:ty) => {
-            each!($ty => f32, f32::from, |from, to| _mm256_storeu_ps(to, <$ty>::eight(from)))
+            each!($ty => f32, f32::from, cpu::widen_eight::<$ty>)
         };
     }
     match (from.element, to.element) {
         (CUDA_R_16F, _) => widen!(f16),
         (CUDA_R_16BF, _) => widen!(bf16),
         (CUDA_R_8I, _) => widen!(i8),
-        (_, CUDA_R_16F) => each!(f32 => f16, f16::from_f32, |from, to: *mut f16| {
-            _mm_storeu_si128(to.cast(), _mm256_cvtps_ph(f32::eight(from), _MM_FROUND_TO_NEAREST_INT))
-        }),
+        (_, CUDA_R_16F) => each!(f32 => f16, f16::from_f32, cpu::halve_eight),
         (_, CUDA_R_16BF) => each!(f32 => bf16, bf16::from_f32),
         (CUDA_R_32I, _) => each!(i32 => f64, f64::from),
         (_, CUDA_R_32I) => each!(f64 => i32, |sum: f64| sum as i64 as i32),

@@ -1,39 +1,37 @@
 //! One worker's part of a product.
 
 use std::ops::Range;
-use std::ptr::null;
 
 use num_complex::{Complex32, Complex64};
 use num_traits::Num;
-use private_gemm_x86::{Accum, DType, DstKind, IType, InstrSet, gemm};
 use warpline_abi::*;
 
+use crate::cpu;
 use crate::matrix::{Matrix, Room, copy};
-use crate::thin;
 
 /// The most rows and columns of sums that are kept aside at once.
 const KEPT: [usize; 2] = [3072, 768];
 /// The rows and terms of A that are widened at once, which fit in the second cache.
 const WIDENED: [usize; 2] = [192, 512];
+/// The most columns of a thin product.
+pub const THIN: usize = 8;
 /// A float holds the sum of so many products of bytes exactly.
 const EXACT_TERMS: usize = 1024;
 
 /// A type that sums are computed in.
-pub trait Number: Num + Copy {
+pub trait Number: Num + Copy + 'static {
     const ELEMENT: cudaDataType;
-    const KIND: DType;
 }
 
 macro_rules! number {
-    ($($ty:ty: $element:ident $kind:ident),*) => {$(
+    ($($ty:ty: $element:ident),*) => {$(
         impl Number for $ty {
             const ELEMENT: cudaDataType = $element;
-            const KIND: DType = DType::$kind;
         }
     )*};
 }
 
-number!(f32: CUDA_R_32F F32, f64: CUDA_R_64F F64, Complex32: CUDA_C_32F C32, Complex64: CUDA_C_64F C64);
+number!(f32: CUDA_R_32F, f64: CUDA_R_64F, Complex32: CUDA_C_32F, Complex64: CUDA_C_64F);
 
 /// D = alpha A B + beta C.
 #[derive(Clone, Copy)]
@@ -90,7 +88,7 @@ impl Product {
         let product = if self.d.lies_by_rows() { self.transposed() } else { self };
         let (Self { a, d, sizes: [m, n, k], .. }, mut room) = (product, Room::default());
         // The kernels transpose A as they pack it, which costs more than a few columns of sums do.
-        let by_rows = a.lies_by_rows() && (thin::WIDEST + 1..=64).contains(&n) && m > 2 * n && k >= 128;
+        let by_rows = a.lies_by_rows() && (THIN + 1..=64).contains(&n) && m > 2 * n && k >= 128;
         let is_direct = d.element == T::ELEMENT && d.strides[0] == 1 && !by_rows;
         let [height, width] = if is_direct { [m.max(1), n.max(1)] } else { KEPT };
         for (rows, columns) in
@@ -109,7 +107,7 @@ impl Product {
     }
 
     /// The same, for a D of the type of the sums. A factor of zero means that its matrices are not read.
-    #[target_feature(enable = "avx2,fma,f16c")]
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,f16c"))]
     unsafe fn sum<T: Number>(self, [alpha, beta]: [T; 2]) {
         let Self { c, d, sizes: [m, n, k], .. } = self;
         let is_integral = self.a.element == CUDA_R_8I && T::ELEMENT == CUDA_R_64F;
@@ -142,7 +140,8 @@ impl Product {
     /// D = alpha A B, plus what D had if it `keeps` that.
     unsafe fn add<T: Number>(self, alpha: T, keeps: bool) {
         // SAFETY: the caller's promise, and the type has been compared.
-        if T::ELEMENT == CUDA_R_32F && unsafe { thin::add(self, std::mem::transmute_copy(&alpha), keeps) } {
+        #[cfg(target_arch = "x86_64")]
+        if T::ELEMENT == CUDA_R_32F && unsafe { cpu::thin::add(self, std::mem::transmute_copy(&alpha), keeps) } {
             return;
         }
         let is_ready = |matrix: Matrix| matrix.element == T::ELEMENT && matrix.strides.contains(&1);
@@ -162,30 +161,10 @@ impl Product {
             let slab = Self { b: ready(&mut rooms[1], slab.b, [k, n]), ..slab };
             for rows in blocks(m, height) {
                 let part = slab.part(rows, 0..n);
+                let part = Self { a: ready(&mut rooms[0], part.a, [part.sizes[0], k]), ..part };
                 // SAFETY: the caller's promise.
-                unsafe { Self { a: ready(&mut rooms[0], part.a, [part.sizes[0], k]), ..part }.call(alpha, keeps) };
+                unsafe { cpu::multiply(if part.d.lies_by_rows() { part.transposed() } else { part }, alpha, keeps) };
             }
         }
-    }
-
-    /// The same, for matrices of `T` whose rows or columns are contiguous.
-    unsafe fn call<T: Number>(self, alpha: T, keeps: bool) {
-        let Self { a, b, d, sizes: [m, n, k], .. } = if self.d.lies_by_rows() { self.transposed() } else { self };
-        let [[a_down, a_across], [b_down, b_across], [_, d_across]] =
-            [a, b, d].map(|it| it.strides.map(|stride| stride as isize));
-        let vectors = if is_x86_feature_detected!("avx512f") { InstrSet::Avx512 } else { InstrSet::Avx256 };
-        // It tells how D lies from its strides, even if D is one column.
-        let (d_across, keeps) =
-            (if n == 1 { m as isize } else { d_across }, if keeps { Accum::Add } else { Accum::Replace });
-        #[rustfmt::skip]
-        // SAFETY: the caller's promise.
-        unsafe {
-            gemm(
-                T::KIND, IType::U64, vectors, m, n, k,
-                d.address as _, 1, d_across, null(), null(), DstKind::Full, keeps,
-                a.address as _, a_down, a_across, a.is_conjugate, null(), 0,
-                b.address as _, b_down, b_across, b.is_conjugate, (&raw const alpha).cast(), 1,
-            )
-        };
     }
 }

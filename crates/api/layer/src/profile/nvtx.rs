@@ -54,7 +54,10 @@ impl Message for wchar_t {
     unsafe fn text(pointer: *const Self) -> Vec<u8> {
         // SAFETY: the caller's promise. Nothing is read past the zero.
         let units = (0..).map_while(|index| unsafe { pointer.add(index).as_ref() }.filter(|&&unit| unit != 0));
-        units.map(|&unit| char::from_u32(unit as u32).unwrap_or('\u{fffd}')).collect::<String>().into_bytes()
+        units
+            .map(|&unit| char::from_u32(u32::from_ne_bytes(unit.to_ne_bytes())).unwrap_or('\u{fffd}'))
+            .collect::<String>()
+            .into_bytes()
     }
 }
 

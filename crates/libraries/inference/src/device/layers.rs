@@ -34,6 +34,7 @@ impl Portable {
     pub fn for_target(target: Target) -> Self {
         match target.is_gpu {
             true => Self { lanes: 32, vectors: 4 },
+            #[cfg(target_arch = "x86_64")]
             false if is_x86_feature_detected!("avx512vl") => Self { lanes: 16, vectors: 4 },
             false => Self { lanes: 8, vectors: 2 },
         }

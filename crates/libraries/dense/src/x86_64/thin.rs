@@ -7,11 +7,10 @@ use std::array::from_fn;
 use half::{bf16, f16};
 use warpline_abi::*;
 
-use crate::matrix::{Matrix, Narrow, Room};
-use crate::product::Product;
+use super::Narrow;
+use crate::matrix::{Matrix, Room};
+use crate::product::{Product, THIN};
 
-/// The most columns that this takes.
-pub const WIDEST: usize = 8;
 /// The most rows whose sums are kept at once, which fit in the first cache.
 const HEIGHT: usize = 4096;
 
@@ -25,7 +24,7 @@ pub unsafe fn add(product: Product, alpha: f32, keeps: bool) -> bool {
     let has_rows = a.strides[1] == 1 && k >= 8 && (a.strides[0] != 1 || m == 1);
     // The general kernels read columns of floats in place too.
     let has_columns = a.strides[0] == 1 && m >= 8 && (n <= 2 || a.element != CUDA_R_32F);
-    if n > WIDEST || !has_rows && !has_columns {
+    if n > THIN || !has_rows && !has_columns {
         return false;
     }
     let mut room = Room::default();
