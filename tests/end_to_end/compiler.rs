@@ -25,6 +25,11 @@ fn ordered_atomics() {
 }
 
 #[test]
+fn local_arrays_read_as_vectors() {
+    self_checking("tests/cuda/compiler/local_vectors.cu", &[]);
+}
+
+#[test]
 fn intrinsics() {
     self_checking("tests/cuda/compiler/intrinsics.cu", &["-arch=sm_90"]);
 }

@@ -121,3 +121,20 @@ fn auto_compiles_only_what_repays_it() {
 
     assert_eq!(output(&mut command(&["1", "1"])).1, said("jit, from the cache\n"));
 }
+
+fn soak(seconds: &str) {
+    let (sandbox, mut command) = (Sandbox::new(), Command::new("timeout"));
+    command.arg("2400").arg(build(&sandbox, "soak")).arg(seconds);
+    print!("{}", command.env("WARPLINE_DEVICE", "cpu").env("WARPLINE_CACHE", sandbox.path("cache")).succeeds());
+}
+
+#[test]
+fn sixteen_threads_of_mixed_calls() {
+    soak("6");
+}
+
+#[test]
+#[ignore = "takes half an hour"]
+fn sixteen_threads_for_half_an_hour() {
+    soak("1800");
+}

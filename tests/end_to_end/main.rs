@@ -16,6 +16,8 @@ mod inference;
 mod instructions;
 mod languages;
 mod libraries;
+mod limits;
+mod manual;
 mod math;
 mod profile;
 mod programs;

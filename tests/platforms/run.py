@@ -79,6 +79,8 @@ class Wine(Platform):
         ]:
             flags = ["-O1", f'-DPROGRAM="{program.resolve()}"', "-o", str(stand_in)]
             subprocess.run(["x86_64-w64-mingw32-gcc", *flags, str(HERE / "native.c")], check=True)
+        flags = ["-shared", "-o", str(folder / "bcryptprimitives.dll")]
+        subprocess.run(["x86_64-w64-mingw32-gcc", *flags, str(HERE / "random.c")], check=True)
         self.launcher = ["wine"]
         self.variables |= {"WINEPREFIX": str(toolkit.with_name("wine")), "WINEDEBUG": "-all"}
         self.variables["WINEPATH"] = f"{self.path(toolkit / 'bin')};{self.path(folder)}"
@@ -103,7 +105,7 @@ def prints_its_recording(platform: Platform, source: Path, engines: Sequence[str
     program, recorded = platform.build(source), source.with_suffix(".out").read_text()
     for engine in engines:
         printed = platform.run(program, engine=engine)
-        assert printed == recorded, f"under the {engine}: {set(printed.splitlines()) - set(recorded.splitlines())}"
+        assert printed == recorded, f"under the {engine}: {printed}"
 
 
 def runs_a_source(platform: Platform) -> None:

@@ -30,7 +30,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use warpline_cc::{Failed, Toolkit};
 
 /// Compile CUDA programs, and run them on any CPU or on an NVIDIA GPU.
@@ -76,10 +76,25 @@ enum Command {
     /// Govern the GPUs of a machine that has several users
     #[cfg(target_os = "linux")]
     Daemon(share::Daemon),
+    /// Print a script that completes these commands, as in `source <(warpline completions bash)`
+    Completions {
+        /// The shell that is to read it
+        shell: clap_complete::Shell,
+    },
 }
 
 fn toolkit() -> Result<Toolkit> {
     Toolkit::containing(&std::env::current_exe()?)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    // It would offer the hidden commands too.
+    let all = Command::command();
+    let mut shown = clap::Command::new("warpline").version(env!("CARGO_PKG_VERSION"));
+    shown = shown.subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()));
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut shown, "warpline", &mut script);
+    output::print(String::from_utf8(script)?)
 }
 
 fn main() -> ExitCode {
@@ -110,6 +125,7 @@ fn main() -> ExitCode {
         Command::Top(arguments) => top::run(arguments).map(|()| ExitCode::SUCCESS),
         #[cfg(target_os = "linux")]
         Command::Daemon(daemon) => daemon.run().map(|()| ExitCode::SUCCESS),
+        Command::Completions { shell } => completions(shell).map(|()| ExitCode::SUCCESS),
     };
     result.unwrap_or_else(|error| {
         warpline_system::process::resume_interruption();

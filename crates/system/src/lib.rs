@@ -47,6 +47,8 @@ pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
 pub struct Interrupted<'a> {
     /// The address that it could not reach, or 0 if the CPU does not say.
     pub address: u64,
+    /// Whether that is only misaligned, as Arm does not allow in an atomic operation.
+    pub is_misaligned: bool,
     /// Where it is.
     pub instruction: &'a mut u64,
     /// Its stack pointer.

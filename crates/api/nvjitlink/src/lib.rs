@@ -17,8 +17,11 @@ std::arch::global_asm!(
      GetLinkedPtx, GetErrorLogSize, GetErrorLog, GetInfoLogSize, GetInfoLog",
     ".irp release, _12_0, _12_1, _12_2, _12_3, _12_4, _12_5, _12_6, _12_8, _12_9, _13_0, _13_1, _13_2",
     r".globl __nvJitLink\name\release",
-    r".type __nvJitLink\name\release, @function",
+    r".type __nvJitLink\name\release, %function",
+    #[cfg(target_arch = "x86_64")]
     r"__nvJitLink\name\release: jmp nvJitLink\name",
+    #[cfg(target_arch = "aarch64")]
+    r"__nvJitLink\name\release: b nvJitLink\name",
     ".endr",
     ".endr",
 );

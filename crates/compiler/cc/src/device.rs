@@ -127,7 +127,7 @@ fn to_ptx(unit: &Unit, architecture: Architecture, ir: &str) -> Result<String> {
     if matches!(ir, Cow::Owned(_)) {
         with_maths(unit, &mut command);
     }
-    session.write(&input, device_ir::widen_copies(&ir))?;
+    session.write(&input, device_ir::widen_copies(&device_ir::align_local_arrays(&ir)))?;
     session.run(command.args(["-S", "-x", "ir"]).args([&input, Path::new("-o"), &output]))?;
     Ok(frame::address_locally(&session.read_text(&output)?))
 }

@@ -15,6 +15,13 @@ pub fn local_arrays(ir: &str) -> usize {
     ir.matches(" = alloca [").count()
 }
 
+/// Aligns those for the widest access. Programs read them as vectors, which nvcc's layout of a frame lets them do.
+pub fn align_local_arrays(ir: &str) -> String {
+    static ALIGNMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r", align [1248]\b").expect("a valid pattern"));
+    let aligned = |line| if local_arrays(line) > 0 { ALIGNMENT.replace(line, ", align 16") } else { line.into() };
+    ir.split_inclusive('\n').map(aligned).collect()
+}
+
 /// Whether a line loads a byte on Clang's promise that it is 0 or 1.
 pub fn loads_bool(line: &str) -> bool {
     line.contains(" = load i8, ") && line.contains(", !range !")

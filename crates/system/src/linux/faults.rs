@@ -34,19 +34,19 @@ pub fn install(claim: Claim) {
 }
 
 #[cfg(target_arch = "x86_64")]
-fn interrupted(context: &mut libc::ucontext_t, address: u64) -> Interrupted<'_> {
+fn interrupted(context: &mut libc::ucontext_t, address: u64, is_misaligned: bool) -> Interrupted<'_> {
     // SAFETY: the two arrays have one layout.
     let registers = unsafe { &mut *(&raw mut context.uc_mcontext.gregs).cast::<[u64; 23]>() };
     let wanted = [libc::REG_RIP, libc::REG_RSP, libc::REG_RAX, libc::REG_RDX, libc::REG_R11].map(|it| it as usize);
     let [instruction, stack, first, second, scratch] = registers.get_disjoint_mut(wanted).expect("they differ");
-    Interrupted { address, instruction, stack, results: [first, second], scratch: *scratch }
+    Interrupted { address, is_misaligned, instruction, stack, results: [first, second], scratch: *scratch }
 }
 
 #[cfg(target_arch = "aarch64")]
-fn interrupted(context: &mut libc::ucontext_t, address: u64) -> Interrupted<'_> {
+fn interrupted(context: &mut libc::ucontext_t, address: u64, is_misaligned: bool) -> Interrupted<'_> {
     let libc::mcontext_t { pc, sp, regs, .. } = &mut context.uc_mcontext;
     let (scratch, [first, second, ..]) = (regs[11], regs);
-    Interrupted { address, instruction: pc, stack: sp, results: [first, second], scratch }
+    Interrupted { address, is_misaligned, instruction: pc, stack: sp, results: [first, second], scratch }
 }
 
 type InfoHandler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
@@ -55,7 +55,9 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
     // SAFETY: the system passes a valid description and context, and `sigaction` gave us the earlier action.
     unsafe {
         let sent_by_a_process = (*info).si_code <= 0;
-        let is_claimed = |claim: &Claim| claim(interrupted(&mut *context.cast(), (*info).si_addr() as u64));
+        let is_misaligned = signal == libc::SIGBUS && (*info).si_code == libc::BUS_ADRALN;
+        let is_claimed =
+            |claim: &Claim| claim(interrupted(&mut *context.cast(), (*info).si_addr() as u64, is_misaligned));
         if !sent_by_a_process && CLAIM.get().is_some_and(is_claimed) {
             return;
         }

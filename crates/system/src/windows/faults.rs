@@ -28,23 +28,30 @@ pub fn install(claim: Claim) {
 }
 
 #[cfg(target_arch = "x86_64")]
-fn interrupted(context: &mut CONTEXT, address: u64) -> Interrupted<'_> {
+fn interrupted(context: &mut CONTEXT, address: u64, is_misaligned: bool) -> Interrupted<'_> {
     let CONTEXT { Rip, Rsp, Rax, Rdx, R11, .. } = context;
-    Interrupted { address, instruction: Rip, stack: Rsp, results: [Rax, Rdx], scratch: *R11 }
+    Interrupted { address, is_misaligned, instruction: Rip, stack: Rsp, results: [Rax, Rdx], scratch: *R11 }
 }
 
 #[cfg(target_arch = "aarch64")]
-fn interrupted(context: &mut CONTEXT, address: u64) -> Interrupted<'_> {
+fn interrupted(context: &mut CONTEXT, address: u64, is_misaligned: bool) -> Interrupted<'_> {
     // SAFETY: both of the union's forms are the same integers.
     let registers = unsafe { &mut context.Anonymous.X };
     let (scratch, [first, second, ..]) = (registers[11], registers);
-    Interrupted { address, instruction: &mut context.Pc, stack: &mut context.Sp, results: [first, second], scratch }
+    Interrupted {
+        address,
+        is_misaligned,
+        instruction: &mut context.Pc,
+        stack: &mut context.Sp,
+        results: [first, second],
+        scratch,
+    }
 }
 
 unsafe extern "system" fn handle(exception: *mut EXCEPTION_POINTERS) -> i32 {
     // SAFETY: the system passes a valid record and context.
     let (record, context) = unsafe { (&*(*exception).ExceptionRecord, &mut *(*exception).ContextRecord) };
-    let mut thread = interrupted(context, 0);
+    let mut thread = interrupted(context, 0, record.ExceptionCode == EXCEPTION_DATATYPE_MISALIGNMENT);
     match record.ExceptionCode {
         // An address that is not canonical comes as -1.
         EXCEPTION_ACCESS_VIOLATION if record.ExceptionInformation[1] != usize::MAX => {

@@ -27,7 +27,7 @@ pub fn install() {
 
 /// Redirects the thread to a landing pad, if the fault is a kernel's.
 fn claim(thread: Interrupted<'_>) -> bool {
-    let Interrupted { address, instruction, stack, results, scratch } = thread;
+    let Interrupted { address, is_misaligned, instruction, stack, results, scratch } = thread;
     let [start, end, leave] = [warpline_primitives_start, warpline_primitives_landing, warpline_enter_landing]
         .map(|it| it as *const () as u64);
     let (landing, status, value) = if (start..end).contains(instruction) {
@@ -41,7 +41,8 @@ fn claim(thread: Interrupted<'_>) -> bool {
     } else {
         return false;
     };
-    (*instruction, *results[0], *results[1]) = (landing, status, value);
+    (*instruction, *results[0], *results[1]) =
+        (landing, if is_misaligned { Outcome::MISALIGNED } else { status }, value);
     true
 }
 
@@ -78,12 +79,14 @@ pub(crate) struct Outcome {
 impl Outcome {
     const ILLEGAL_ADDRESS: u64 = 1;
     const STACK_OVERFLOW: u64 = 2;
+    const MISALIGNED: u64 = 3;
 
     #[inline(always)]
     pub(crate) fn into_result(self) -> Result<u64, Fault> {
         match self.status {
             0 => Ok(self.value),
             Self::ILLEGAL_ADDRESS => Err(Fault::IllegalAddress(self.value)),
+            Self::MISALIGNED => Err(Fault::Misaligned(Some(self.value))),
             _ => Err(Fault::StackOverflow),
         }
     }
