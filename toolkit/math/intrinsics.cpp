@@ -95,6 +95,7 @@ EXPORT_MIN_MAX(u32, u)
 EXPORT_MIN_MAX(i64, ll)
 EXPORT_MIN_MAX(u64, ull)
 EXPORT(int, abs, int x) { return __builtin_elementwise_abs(x); }
+EXPORT(int, narrow_llabs, int x) { return __builtin_elementwise_abs(x); }
 EXPORT(i64, llabs, i64 x) { return __builtin_elementwise_abs(x); }
 EXPORT(u32, brev, u32 x) { return __builtin_bitreverse32(x); }
 EXPORT(u64, brevll, u64 x) { return __builtin_bitreverse64(x); }

@@ -115,6 +115,10 @@ fn libdevice(output: &Path) -> Result<()> {
         modules.push(module);
     }
     files::make(output, &modules, |partial| {
-        command(llvm_tool("llvm-link")?).args(&modules).arg("-o").arg(partial).run()
+        // It has no wide characters, and must link with programs whatever the size of theirs.
+        let text = command(llvm_tool("llvm-link")?).arg("-S").args(&modules).read()?.replace("wchar_size", "unused");
+        let whole = target("scratch/libdevice.ll");
+        fs::write(&whole, text)?;
+        command(llvm_tool("llvm-link")?).arg(whole).arg("-o").arg(partial).run()
     })
 }

@@ -20,6 +20,12 @@ static __WARPLINE_PRIMITIVE __attribute__((noreturn)) void __assert_fail(const c
     __builtin_trap();
 }
 
+#ifdef _WIN32
+static __WARPLINE_PRIMITIVE void _assert(const char* __message, const char* __file, unsigned __line) {
+    __assert_fail(__message, __file, __line, "");
+}
+#endif
+
 static __WARPLINE_PRIMITIVE void* memcpy(void* __to, const void* __from, size_t __size) {
     return __builtin_memcpy(__to, __from, __size);
 }

@@ -59,8 +59,13 @@ __WARPLINE_EXCHANGES(float, 32)
 __WARPLINE_EXCHANGES(long long, 64)
 __WARPLINE_EXCHANGES(unsigned long long, 64)
 __WARPLINE_EXCHANGES(double, 64)
+#if __SIZEOF_LONG__ == 8
 __WARPLINE_EXCHANGES(long, 64)
 __WARPLINE_EXCHANGES(unsigned long, 64)
+#else
+__WARPLINE_EXCHANGES(long, 32)
+__WARPLINE_EXCHANGES(unsigned long, 32)
+#endif
 #undef __WARPLINE_EXCHANGES
 #undef __WARPLINE_SHUFFLE
 

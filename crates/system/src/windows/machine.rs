@@ -45,3 +45,16 @@ pub fn processor_name() -> Option<String> {
     let status = unsafe { RegGetValueW(HKEY_LOCAL_MACHINE, key, value, RRF_RT_REG_SZ, null_mut(), to, &mut bytes) };
     (status == 0).then(|| String::from_utf16_lossy(&name).trim_matches(['\0', ' ']).to_owned())
 }
+
+// MinGW's versions of these, which `mul_add` calls, round wrongly.
+#[cfg(target_arch = "x86_64")]
+#[unsafe(no_mangle)]
+extern "C" fn fma(x: f64, y: f64, z: f64) -> f64 {
+    libm::fma(x, y, z)
+}
+
+#[cfg(target_arch = "x86_64")]
+#[unsafe(no_mangle)]
+extern "C" fn fmaf(x: f32, y: f32, z: f32) -> f32 {
+    libm::fmaf(x, y, z)
+}

@@ -99,8 +99,6 @@ __WARPLINE_STANDARD_TRADED(log10) __WARPLINE_STANDARD_TRADED(log2) __WARPLINE_ST
 __WARPLINE_STANDARD_TRADED(tan) __WARPLINE_STANDARD_TRADED(tanh)
 
 __WARPLINE_CXX(__WARPLINE_TO_INT, int, ilogb)
-__WARPLINE_CXX(__WARPLINE_TO_LONG, long, lrint)
-__WARPLINE_CXX(__WARPLINE_TO_LONG, long, lround)
 __WARPLINE_CXX(__WARPLINE_TO_LONG_LONG, long long, llrint)
 __WARPLINE_CXX(__WARPLINE_TO_LONG_LONG, long long, llround)
 
@@ -112,7 +110,19 @@ __WARPLINE_SEVERAL(__WARPLINE_QUOTIENT_OUT, remquo) __WARPLINE_SEVERAL(__WARPLIN
 __WARPLINE_SCALING(__WARPLINE_INT_OUT, int*, frexp)
 __WARPLINE_SCALING(__WARPLINE_WITH_INT, int, ldexp)
 __WARPLINE_SCALING(__WARPLINE_WITH_INT, int, scalbn)
+
+// A long has 32 bits on Windows, and these have other routines for that.
+#pragma push_macro("__WARPLINE_ROUTINE")
+#if __SIZEOF_LONG__ == 4
+#undef __WARPLINE_ROUTINE
+#define __WARPLINE_ROUTINE(routine) __asm__("__nv_narrow_" #routine)
+#endif
+__WARPLINE_CXX(__WARPLINE_TO_LONG, long, lrint)
+__WARPLINE_CXX(__WARPLINE_TO_LONG, long, lround)
 __WARPLINE_SCALING(__WARPLINE_WITH_LONG, long, scalbln)
+extern "C" __device__ long labs(long) __WARPLINE_ROUTINE(llabs);
+__WARPLINE_STD(__device__ long abs(long) __WARPLINE_ROUTINE(llabs);)
+#pragma pop_macro("__WARPLINE_ROUTINE")
 
 // std's templates for mixed arguments are constexpr, and so serve devices, except for this one.
 __WARPLINE_STD(template <class _T, class _U> __device__ typename __warpline::if_mixed<_T, _U>::type
@@ -175,7 +185,6 @@ __WARPLINE_STD(__WARPLINE_POW(float, pow))
 
 extern "C" {
 __device__ int abs(int) __WARPLINE_ROUTINE(abs);
-__device__ long labs(long) __WARPLINE_ROUTINE(llabs);
 __device__ long long llabs(long long) __WARPLINE_ROUTINE(llabs);
 __device__ int __finite(double) __WARPLINE_ROUTINE(isfinited);
 __device__ int __finitef(float) __WARPLINE_ROUTINE(finitef);
@@ -186,5 +195,4 @@ __device__ int __isnanf(float) __WARPLINE_ROUTINE(isnanf);
 __device__ int __signbit(double) __WARPLINE_ROUTINE(signbitd);
 __device__ int __signbitf(float) __WARPLINE_ROUTINE(signbitf);
 }
-__WARPLINE_STD(__device__ long abs(long) __WARPLINE_ROUTINE(llabs);)
 __WARPLINE_STD(__device__ long long abs(long long) __WARPLINE_ROUTINE(llabs);)

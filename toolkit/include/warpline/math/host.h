@@ -52,12 +52,32 @@ inline real normcdfinv(real __x) { return 0 - __root_two * erfcinv(2 * __x); }
     inline float name##f(float __x) noexcept { return float(__warpline::host::name(__x)); }
 
 // C23 took these three over, and newer C libraries declare them.
-#if !__GLIBC_PREREQ(2, 41)
+#if !defined(__GLIBC__) || __GLIBC_MINOR__ < 41
 __WARPLINE_ON_HOST(sinpi)
 __WARPLINE_ON_HOST(cospi)
 #endif
-#if !__GLIBC_PREREQ(2, 42)
+#if !defined(__GLIBC__) || __GLIBC_MINOR__ < 42
 __WARPLINE_ON_HOST(rsqrt)
+#endif
+#ifdef _WIN32
+inline double exp10(double __x) noexcept { return double(powl(10, __x)); }
+inline float exp10f(float __x) noexcept { return float(exp10(__x)); }
+// MinGW declares the Bessel functions only outside strict C++, and never for floats.
+#define __WARPLINE_BESSEL(name, ...) \
+    extern "C" double __warpline_##name(__VA_ARGS__) __asm__("_" #name);
+__WARPLINE_BESSEL(j0, double)
+__WARPLINE_BESSEL(j1, double)
+__WARPLINE_BESSEL(jn, int, double)
+__WARPLINE_BESSEL(y0, double)
+__WARPLINE_BESSEL(y1, double)
+__WARPLINE_BESSEL(yn, int, double)
+#undef __WARPLINE_BESSEL
+inline float j0f(float __x) noexcept { return float(__warpline_j0(__x)); }
+inline float j1f(float __x) noexcept { return float(__warpline_j1(__x)); }
+inline float jnf(int __n, float __x) noexcept { return float(__warpline_jn(__n, __x)); }
+inline float y0f(float __x) noexcept { return float(__warpline_y0(__x)); }
+inline float y1f(float __x) noexcept { return float(__warpline_y1(__x)); }
+inline float ynf(int __n, float __x) noexcept { return float(__warpline_yn(__n, __x)); }
 #endif
 // clang-format off
 __WARPLINE_ON_HOST(erfcinv) __WARPLINE_ON_HOST(erfcx) __WARPLINE_ON_HOST(erfinv)
