@@ -37,6 +37,19 @@ def test_the_intrinsics_that_only_nvvm_has():
     assert out.tolist() == [[lane ^ 3 for lane in range(32)], [15] * 32, [1] * 32] and total[0] == 16
 
 
+def test_each_branch_has_its_own_active_lanes():
+    @cuda.jit
+    def masks(out):
+        if cuda.laneid % 2:
+            out[cuda.laneid] = cuda.activemask()
+        else:
+            out[cuda.laneid] = cuda.activemask()
+
+    out = np.zeros(32, np.uint32)
+    masks[1, 32](out)
+    assert out.tolist() == [0x55555555, 0xAAAAAAAA] * 16
+
+
 def test_halves_whose_code_comes_from_nvrtc():
     @cuda.jit
     def square(values):

@@ -154,3 +154,8 @@ fn linked_callback() {
 fn bytes_as_bools() {
     warpline_tests::self_checking("tests/cuda/api/bytes_as_bools.cu", &["-lcuda", "-lnvrtc"]);
 }
+
+#[test]
+fn launches_in_the_first_style() {
+    warpline_tests::self_checking("tests/cuda/api/legacy_launch.cu", &["-lcuda"]);
+}

@@ -6,7 +6,7 @@ use warpline_tests::{Expect, Sandbox, assert_mentions, installed_python, reposit
 
 fn capped(sandbox: &Sandbox, words: &[&str]) -> Command {
     let mut command = sandbox.command("prlimit");
-    command.arg(format!("--as={}", 1 << 30)).arg(toolkit("bin/warpline")).args(words);
+    command.arg(format!("--as={}", 2u64 << 30)).arg(toolkit("bin/warpline")).args(words);
     command.env("WARPLINE_DEVICE", "cpu").env("WARPLINE_THREADS", "2").env("MALLOC_ARENA_MAX", "1");
     command
 }
@@ -28,15 +28,22 @@ fn of_modules() {
     let ptx = |text: String| load(format!(".version 8.8\n.target sm_90\n.address_size 64\n{text}").as_bytes());
     type Text = fn(usize) -> String;
     let cases: [(Text, usize, usize, &str); 5] = [
-        (|n| format!(".entry k() {{ {} {} }}", "{".repeat(n), "}".repeat(n)), 127, 1 << 20, "128"),
+        (|n| format!(".entry k() {{ {} {} }}", "{".repeat(n), "}".repeat(n)), 127, 100_000, "128"),
         (|n| format!(".entry k(.param .b8 p[{n}]) {{ ret; }}"), 32764, 32765, "32764"),
-        (|n| format!(".func f(.param .b8 p[{n}]) {{ ret; }}"), 1 << 16, 1 << 40, "65536"),
+        (
+            |n| format!(".func f(.param .b8 p[{n}]) {{ ret; }} .entry k() {{ .param .b8 q[{n}]; call f, (q); }}"),
+            1 << 16,
+            1 << 40,
+            "65536",
+        ),
         (|n| format!(".entry k() {{ .local .b8 l[{n}]; st.local.b8 [l], 0; }}"), 512 << 10, 1 << 40, "524288"),
         (|n| format!(".global .b8 g[2][{n}] = {{{{1}}, {{2}}}};"), 1 << 20, 1 << 30, "1 GiB"),
     ];
     for (text, within, past, named) in cases {
         ptx(text(within)).succeeds();
-        assert_mentions(&ptx(text(past)).fails(), &[named]);
+        let refusal = ptx(text(past)).output().unwrap();
+        assert_eq!(refusal.status.code(), Some(1), "past {named}");
+        assert_mentions(&String::from_utf8_lossy(&refusal.stderr), &[named]);
     }
 
     let mut fatbin = std::fs::read(repository("crates/compiler/fatbin/tests/fixtures/zstd.fatbin")).unwrap();

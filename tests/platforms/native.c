@@ -9,7 +9,10 @@ enum { CLOSE_ON_EXEC = 02000000 };
 
 static long long call(long long number, long long first, long long second, long long third) {
     register long long fourth __asm__("r10") = 0;
-    __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third), "r"(fourth) : "rcx", "r11", "memory");
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(first), "S"(second), "d"(third), "r"(fourth)
+                     : "rcx", "r11", "memory");
     return number;
 }
 

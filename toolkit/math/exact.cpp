@@ -141,9 +141,9 @@ EXPORT_BINARY(remainder)
     EXPORT(T, fma##f, T x, T y, T z) { return math::fma(x, y, z); }                        \
     EXPORT(long, lrint##f, T x) { return math::llrint(x); }                                \
     EXPORT(long, lround##f, T x) { return math::llrint(math::round(x)); }                  \
-    EXPORT(int, narrow_lrint##f, T x) { return math::llrint(x); } \
-    EXPORT(int, narrow_lround##f, T x) { return math::llrint(math::round(x)); } \
-    EXPORT(T, narrow_scalbln##f, T x, int n) { return math::ldexp(x, n); } \
+    EXPORT(int, narrow_lrint##f, T x) { return math::llrint(x); }                          \
+    EXPORT(int, narrow_lround##f, T x) { return math::llrint(math::round(x)); }            \
+    EXPORT(T, narrow_scalbln##f, T x, int n) { return math::ldexp(x, n); }                 \
     EXPORT(long long, llrint##f, T x) { return math::llrint(x); }                          \
     EXPORT(long long, llround##f, T x) { return math::llrint(math::round(x)); }            \
     EXPORT(T, modf##f, T x, T* whole) { return math::modf(x, whole); }                     \

@@ -21,6 +21,7 @@ mod hints;
 mod image;
 mod interprocess;
 mod launch;
+mod legacy;
 mod library;
 mod link;
 mod managed;

@@ -162,10 +162,10 @@ fn orders_become_barriers_on_arm() {
         assembly.unwrap().lines().filter_map(word).collect::<String>()
     };
     let load = |order| barriers(&format!("v: i32 = load.global{order} p+1000\n store.global p+2000, v"));
-    assert_eq!([".acquire.gpu", ".relaxed.gpu", ".acquire.cta"].map(load), ["l|", "l", "l"]);
-    assert_eq!(barriers("store.global.release.sys p+1000, n"), "|s");
-    assert_eq!(barriers("store.global p+1000, n\n fence.sc.gpu\n store.global p+1000, t"), "s|s");
-    assert_eq!(barriers("v: i32 = atomic.add.global.acq_rel.gpu p, n\n store.global p+2000, v"), "|+|");
+    assert_eq!([".acquire.device", ".relaxed.device", ".acquire.block"].map(load), ["l|", "l", "l"]);
+    assert_eq!(barriers("store.global.release.system p+1000, n"), "|s");
+    assert_eq!(barriers("store.global p+1000, n\n fence.sc.device\n store.global p+1000, t"), "s|s");
+    assert_eq!(barriers("v: i32 = atomic.add.global.acq_rel.device p, n\n store.global p+2000, v"), "|+|");
 }
 
 #[test]

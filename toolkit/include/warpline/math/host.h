@@ -63,8 +63,7 @@ __WARPLINE_ON_HOST(rsqrt)
 inline double exp10(double __x) noexcept { return double(powl(10, __x)); }
 inline float exp10f(float __x) noexcept { return float(exp10(__x)); }
 // MinGW declares the Bessel functions only outside strict C++, and never for floats.
-#define __WARPLINE_BESSEL(name, ...) \
-    extern "C" double __warpline_##name(__VA_ARGS__) __asm__("_" #name);
+#define __WARPLINE_BESSEL(name, ...) extern "C" double __warpline_##name(__VA_ARGS__) __asm__("_" #name);
 __WARPLINE_BESSEL(j0, double)
 __WARPLINE_BESSEL(j1, double)
 __WARPLINE_BESSEL(jn, int, double)

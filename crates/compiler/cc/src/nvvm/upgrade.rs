@@ -33,7 +33,7 @@ fn pattern(text: &str) -> Regex {
 /// The text of a module as Clang needs it. Its lines keep their numbers.
 pub fn upgrade(ir: &str, flushes: bool) -> Result<String> {
     check_target(ir)?;
-    let mut ir = unquote_intrinsics(ir);
+    let mut ir = keep_assembly_in_place(&unquote_intrinsics(ir));
     for definition in INTRINSICS.split("\n\n") {
         let Some((name, _)) = definition.split_once('@').and_then(|(_, rest)| rest.split_once('(')) else { continue };
         let (theirs, ours) = (format!("@llvm.{name}("), format!("@{name}("));
@@ -78,19 +78,30 @@ fn unquote_intrinsics(ir: &str) -> String {
     ir.split_inclusive('\n').map(unquoted).collect()
 }
 
+/// How much of a text goes up to the end of its first list in parentheses.
+fn through_list(text: &str) -> Option<usize> {
+    let (mut depth, mut is_quoted) = (0, false);
+    let closes = |character| {
+        is_quoted ^= character == '"';
+        depth += if is_quoted { 0 } else { i32::from(character == '(') - i32::from(character == ')') };
+        character == ')' && depth == 0 && !is_quoted
+    };
+    Some(text.find(closes)? + 1)
+}
+
+/// Keeps LLVM from merging the same assembly in two branches, whose lanes would then run it together.
+fn keep_assembly_in_place(ir: &str) -> String {
+    const MARK: &str = " asm sideeffect ";
+    let marked =
+        |part: &str| through_list(part).map_or(part.into(), |end| [&part[..end], &part[end..]].join(" convergent"));
+    let mut parts = ir.split(MARK);
+    parts.next().map(str::to_owned).into_iter().chain(parts.map(marked)).collect::<Vec<_>>().join(MARK)
+}
+
 /// The parts of a line, with the attribute that flushes subnormals if it starts a function.
 fn flushing(line: &str) -> [&str; 3] {
-    let Some(end) = line.find('@').filter(|_| line.trim_start().starts_with("define")).and_then(|name| {
-        let (mut depth, mut is_quoted) = (0, false);
-        let closes = |character| {
-            is_quoted ^= character == '"';
-            depth += if is_quoted { 0 } else { i32::from(character == '(') - i32::from(character == ')') };
-            character == ')' && depth == 0 && !is_quoted
-        };
-        Some(name + line[name..].find(closes)? + 1)
-    }) else {
-        return [line, "", ""];
-    };
+    let name = line.find('@').filter(|_| line.trim_start().starts_with("define"));
+    let Some(end) = name.and_then(|name| Some(name + through_list(&line[name..])?)) else { return [line, "", ""] };
     let word = [" unnamed_addr", " local_unnamed_addr"].into_iter().find(|word| line[end..].starts_with(word));
     let (head, tail) = line.split_at(end + word.map_or(0, str::len));
     [head, FLUSHING, tail]

@@ -71,6 +71,8 @@ pub struct Function {
     settings: Settings,
     /// The address of each symbol of the kernel's program.
     symbols: OnceLock<Vec<u64>>,
+    /// The shape and arguments of a launch that is described a piece at a time.
+    pub draft: crate::sync::Mutex<(crate::LaunchConfig, Vec<u8>)>,
 }
 
 impl Function {
@@ -83,6 +85,7 @@ impl Function {
             variables: module.variables.clone(),
             settings: Settings::default(),
             symbols: OnceLock::new(),
+            draft: Default::default(),
         }
     }
 
