@@ -29,7 +29,9 @@ def with_numba(size=128, side=16):
 
     @cuda.jit
     def multiply(a, b, out):
-        left, right = cuda.shared.array((side, side), float32), cuda.shared.array((side, side), float32)
+        # The simulator tells shared arrays apart by their lines.
+        left = cuda.shared.array((side, side), float32)
+        right = cuda.shared.array((side, side), float32)
         (column, row), x, y = cuda.grid(2), cuda.threadIdx.x, cuda.threadIdx.y
         total = float32(0)
         for start in range(0, size, side):

@@ -190,7 +190,8 @@ def collectives(bench: Bench) -> Iterator[Figure]:
 def against_simulator(bench: Bench, client: str, variable: str, target: float) -> Iterator[Figure]:
     script = pathlib.Path(sys.prefix).with_name("clients-with-torch") / "bin/python3", HERE / "clients.py", client
     launcher = bench.toolkit / "bin/warpline", "run", "--device", "cpu", "--"
-    ours, theirs = bench.numbers(*launcher, *script, **COMPILED), bench.numbers(*script, **{variable: 1})
+    # Numba's simulator, too, asks for the runtime's version.
+    ours, theirs = (bench.numbers(*launcher, *script, **variables) for variables in (COMPILED, {variable: "1"}))
     for name in ours:
         yield Figure(name, 1e3 * ours[name], "ms")
         yield Figure(f"{name} against {variable}", theirs[name] / ours[name], "x", target)
