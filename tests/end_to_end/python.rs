@@ -159,7 +159,9 @@ fn installs_from(source: &str) {
     );
 
     within("python3").args(["-m", "pip", "uninstall", "-y", "warpline-cuda"]).succeeds();
-    assert_eq!(within("find").args(["an environment", "-name", "warpline*"]).succeeds(), "");
+    // pytest keeps bytecode of its own for each plugin.
+    let left = ["an environment", "-path", "*/warpline*", "!", "-type", "d", "!", "-name", "*-pytest-*.pyc"];
+    assert_eq!(within("find").args(left).succeeds(), "");
 }
 
 #[test]
