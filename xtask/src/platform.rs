@@ -70,7 +70,7 @@ impl Platform {
             cargo.arg(subcommand);
             return Ok(cargo);
         }
-        let rust = from_dev("WARPLINE_TOOLS")?.join("cross");
+        let rust = from_dev("WARPLINE_TOOLS")?.join("rust");
         let path = std::env::var_os("PATH").unwrap_or_default();
         let path = std::env::join_paths([rust.join("bin")].into_iter().chain(std::env::split_paths(&path)))?;
         let variable = |name| format!("CARGO_TARGET_{}_{name}", self.triple.to_uppercase().replace('-', "_"));
