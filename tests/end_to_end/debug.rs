@@ -267,7 +267,7 @@ fn mistakes_are_explained_before_the_program_runs() {
             .stdin(fs::File::open(sandbox.write("input", input)).unwrap())
             .fails()
     };
-    assert!(complaint(&["./missing"], "").contains("there is no program ./missing"));
+    assert!(complaint(&["./missing"], "").contains("cannot run ./missing"));
     assert!(complaint(&["--device", "gpu", "true"], "").contains("runs programs on the CPU"));
     assert!(complaint(&["--dap"], "Content-Length: 99999999999\r\n\r\n").contains("a message may take"));
     assert!(complaint(&["--dap"], "Content-Length: 2\r\n\r\n{]").contains("not JSON"));

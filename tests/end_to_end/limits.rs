@@ -11,6 +11,19 @@ fn capped(sandbox: &Sandbox, words: &[&str]) -> Command {
     command
 }
 
+#[test]
+fn blocks_that_wait_for_each_other_and_do_not_fit_name_the_cap() {
+    let (sandbox, source) = (
+        Sandbox::new(),
+        "__device__ int arrived;
+        __global__ void meet() { atomicAdd(&arrived, 1); while (atomicAdd(&arrived, 0) < gridDim.x); }
+        int main(int, char** words) { meet<<<atoi(words[1]), 1>>>(); return cudaDeviceSynchronize() != 0; }",
+    );
+    sandbox.nvcc().arg(sandbox.write("meet.cu", source)).args(["-o", "meet"]).succeeds();
+    capped(&sandbox, &["run", "./meet", "2"]).succeeds();
+    assert_mentions(&capped(&sandbox, &["run", "./meet", "1000"]).fails(), &["ulimit -v"]);
+}
+
 const LOADER: &str = "#include <cuda.h>
 int main(int, char** words) {
     CUcontext context; CUmodule module;

@@ -56,6 +56,22 @@ fn links_lead_somewhere() {
     }
 }
 
+#[test]
+fn commands_that_start_a_program_fail_as_a_shell_would() {
+    let sandbox = Sandbox::new();
+    sandbox.write("text", "not a program");
+    let status = |words: &[&str]| sandbox.warpline().args(words).output().unwrap().status.code();
+    assert_eq!(status(&["debug", "./absent"]), Some(127));
+    for command in ["run", "check", "profile"] {
+        assert_eq!([status(&[command, "./absent"]), status(&[command, "./text"])], [Some(127), Some(126)], "{command}");
+        assert_eq!(status(&[command, "--", "sh", "-c", "exit 9"]), Some(9), "{command}");
+    }
+    // A scheduler's warning reaches the program, and the tool lives to report.
+    for command in ["check", "profile"] {
+        assert_eq!(status(&[command, "--", "sh", "-c", "kill -USR1 $PPID; exec sleep 60"]), Some(138), "{command}");
+    }
+}
+
 /// The names under a heading of a help text, each with what is said of it.
 fn listed<'a>(help: &'a str, heading: &str) -> Vec<(&'a str, &'a str)> {
     let lines = help.lines().skip_while(|line| *line != heading).skip(1).take_while(|line| !line.is_empty());

@@ -14,7 +14,7 @@ pub fn compile(arguments: Vec<OsString>) -> Result<()> {
     let arguments: Vec<_> = arguments.into_iter().map(text).collect::<Result<_>>()?;
     let options = Options::from_command_line(&arguments, || Device::default().architecture())?;
     // Ctrl-C reaches the tools that we run as well. We outlive them, to remove their temporary files.
-    warpline_system::process::defer_interruption();
+    warpline_system::interruptions::defer();
     warpline_cc::run(&crate::toolkit()?, &options).inspect_err(|_| {
         // Clang would only say that a standard header is missing.
         if Command::new("c++").arg("--version").output().is_err() {

@@ -2,17 +2,19 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitCode, ExitStatus};
+use std::path::PathBuf;
+use std::process::{Child, ExitCode, ExitStatus};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use warpline_check::journal::{self, Reader};
 use warpline_check::report::{Report, Style, Suppressions};
+use warpline_system::interruptions::Forwarding;
 use warpline_system::process;
 
 use crate::device::Device;
 use crate::output::Output;
+use crate::program::{CannotRun, Program};
 
 /// How often the journal and the program are looked at.
 const PAUSE: Duration = Duration::from_millis(10);
@@ -52,27 +54,19 @@ pub fn check(arguments: Arguments) -> Result<ExitCode> {
     let json = arguments.json.as_deref().map(Output::new).transpose()?;
     let sarif = arguments.sarif.as_deref().map(Output::new).transpose()?;
 
-    let (folder, program) = (tempfile::tempdir()?, Path::new(&arguments.command[0]));
-    let executable = match crate::run::is_source(program) {
-        true => crate::run::compile_into(folder.path(), program, &device, &["-g"])?,
-        false => program.to_owned(),
-    };
+    let (program, folder) = (Program::new(&arguments.command, &device, &["-g"])?, tempfile::tempdir()?);
     let path = std::path::absolute(folder.path().join(".journal"))?;
     let mut journal = Reader::create(&path)?;
-    let mut command = Command::new(executable);
-    process::name(&mut command, program.as_os_str());
-    command.args(&arguments.command[1..]).env(journal::VARIABLE, path).env_remove(journal::LEAKS_VARIABLE);
+    let mut command = program.command();
+    command.env(journal::VARIABLE, path).env_remove(journal::LEAKS_VARIABLE);
     command.envs(arguments.leaks.then_some((journal::LEAKS_VARIABLE, "1")));
     device.prepare(&mut command)?;
     // What has been found is reported even if the program is interrupted.
-    process::defer_ending();
-    let child = match command.spawn() {
-        Ok(child) => child,
-        Err(error) => return Ok(crate::run::cannot_run(program, &error)),
-    };
+    let forwarding = Forwarding::start();
+    let child = command.spawn().map_err(|cause| CannotRun::new(&arguments.command, cause))?;
 
     let (style, mut report) = (Style::of(&std::io::stderr()), Report::new(suppressions));
-    let ending = follow(child, &mut journal, &mut report, style)?;
+    let ending = follow(child, &forwarding, &mut journal, &mut report, style)?;
     if let Some(signal) = process::signal_of(ending) {
         say(&format!("warpline check: signal {signal} ended the program, so the rest of it is unchecked\n"));
     } else {
@@ -80,8 +74,7 @@ pub fn check(arguments: Arguments) -> Result<ExitCode> {
         show(&mut report, Duration::ZERO, style);
     }
     say(&(report.summary() + "\n"));
-    let status = ending.code().or(process::signal_of(ending).map(|signal| 128 + signal));
-    let status = status.and_then(|status| u8::try_from(status).ok()).unwrap_or(1);
+    let status = process::shell_status(ending);
     json.iter().try_for_each(|file| file.write(&format!("{:#}", report.json(status))))?;
     sarif.iter().try_for_each(|file| file.write(&format!("{:#}", report.sarif(&std::env::current_dir()?))))?;
     Ok(ExitCode::from(if status == 0 { report.findings().next().is_some().into() } else { status }))
@@ -118,13 +111,20 @@ fn show(report: &mut Report, patience: Duration, style: Style) {
 }
 
 /// Prints findings until the program has ended, and so have those of its children that use CUDA.
-fn follow(mut child: Child, journal: &mut Reader, report: &mut Report, style: Style) -> Result<ExitStatus> {
-    let (mut is_interrupted, mut rounds_waited) = (false, 0);
+fn follow(
+    mut child: Child,
+    forwarding: &Forwarding,
+    journal: &mut Reader,
+    report: &mut Report,
+    style: Style,
+) -> Result<ExitStatus> {
+    let mut rounds_waited = 0;
+    forwarding.to(Some(&child));
     loop {
-        is_interrupted |= process::pass_on_interruption(&mut child);
         let ending = child.try_wait()?.filter(|_| {
+            forwarding.to(None);
             rounds_waited += 1;
-            is_interrupted || !journal.has_writers()
+            forwarding.was_interrupted() || !journal.has_writers()
         });
         report.read(journal).context("cannot read what the program has found")?;
         show(report, if ending.is_some() { Duration::ZERO } else { PATIENCE }, style);

@@ -1,16 +1,16 @@
 //! `warpline debug`.
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 use std::rc::Rc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use warpline_check::report::Suppressions;
-use warpline_debug::{Program, Session, adapter, prompt};
+use warpline_debug::{Session, adapter, prompt};
 
 use crate::device::Device;
+use crate::program::{CannotRun, Program};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -46,18 +46,14 @@ pub fn debug(arguments: Arguments) -> Result<ExitCode> {
     Ok(if has_succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Compiles a program if it is a source.
-fn load(line: &[OsString], device: Rc<Device>) -> Result<Program> {
-    let (line, folder, program) = (line.to_vec(), tempfile::tempdir()?, Path::new(&line[0]));
-    let executable = match crate::run::is_source(program) {
-        true => crate::run::compile_into(folder.path(), program, &device, &["-G", "-g"])?,
-        false => program.to_owned(),
-    };
-    ensure!(executable.components().count() == 1 || executable.is_file(), "there is no program {}", program.display());
+fn load(line: &[OsString], device: Rc<Device>) -> Result<warpline_debug::Program> {
+    let program = Program::new(line, &device, &["-G", "-g"])?;
+    // It starts later, but a wrong path can be refused now.
+    if Path::new(&line[0]).components().count() > 1 {
+        std::fs::metadata(&line[0]).map_err(|cause| CannotRun::new(line, cause))?;
+    }
     let make = move || {
-        // What has been compiled lasts as long as this does.
-        let (_, mut command) = (&folder, Command::new(&executable));
-        command.arg0(&line[0]).args(&line[1..]);
+        let mut command = program.command();
         device.prepare(&mut command).map(|()| command)
     };
     make()?;

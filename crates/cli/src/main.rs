@@ -15,6 +15,7 @@ mod output;
 mod preload;
 #[cfg(target_os = "linux")]
 mod profile;
+mod program;
 mod ptxas;
 mod pytorch;
 mod run;
@@ -128,11 +129,11 @@ fn main() -> ExitCode {
         Command::Completions { shell } => completions(shell).map(|()| ExitCode::SUCCESS),
     };
     result.unwrap_or_else(|error| {
-        warpline_system::process::resume_interruption();
+        warpline_system::interruptions::resume();
         match error.downcast_ref::<Failed>() {
             Some(diagnostics) => eprintln!("{diagnostics}"),
             None => eprintln!("warpline: error: {error:#}"),
         }
-        ExitCode::FAILURE
+        error.downcast_ref().map_or(ExitCode::FAILURE, program::CannotRun::status)
     })
 }

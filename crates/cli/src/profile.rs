@@ -3,16 +3,18 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use warpline_profile::{Gate, Summary, Timeline};
 use warpline_recording::{self as recording, Ending, Record, Recorder, Run};
+use warpline_system::interruptions::Forwarding;
+use warpline_system::process;
 
 use crate::device::Device;
 use crate::output::Output;
+use crate::program::{CannotRun, Program};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -77,12 +79,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 fn record(arguments: Arguments, path: &Path) -> Result<u8> {
     let counts = arguments.kernels || arguments.fail_if.iter().any(Gate::needs_counts);
     let device = if counts { arguments.device.on_cpu("profile --kernels")? } else { arguments.device };
-    let (folder, program) = (tempfile::tempdir()?, Path::new(&arguments.command[0]));
-    let mut command = Command::new(match crate::run::is_source(program) {
-        true => crate::run::compile_into(folder.path(), program, &device, &[])?,
-        false => program.to_owned(),
-    });
-    command.arg0(program).args(&arguments.command[1..]);
+    let program = Program::new(&arguments.command, &device, &[])?;
+    let mut command = program.command();
     device.prepare_under_layer(&mut command)?;
     warpline_client::send_nvtx_to_layer(&mut command, &crate::toolkit()?.libraries());
     command.envs(arguments.no_cupti.then_some((recording::EVENTS_VARIABLE, "1")));
@@ -92,12 +90,12 @@ fn record(arguments: Arguments, path: &Path) -> Result<u8> {
     command.env(recording::VARIABLE, run.variable());
     let recorder = Recorder::new(run);
     recorder.write(&Record::Began(arguments.command.iter().map(|word| word.to_string_lossy().into()).collect()));
-    let job = warpline_verify::job::run(&mut command)?;
-    let (ending, status) = match (job.exit_code, job.signal) {
-        (Some(code), _) => (Ending::ExitCode(code), code),
-        (_, Some(signal)) => (Ending::Signal(signal), 128 + signal),
-        _ => bail!("cannot run {}: {}", program.display(), job.error.unwrap_or_default()),
-    };
+    let forwarding = Forwarding::start();
+    let mut child = command.spawn().map_err(|cause| CannotRun::new(&arguments.command, cause))?;
+    forwarding.to(Some(&child));
+    let ending = child.wait().context("cannot wait for the program")?;
+    let status = process::shell_status(ending);
+    let ending = process::signal_of(ending).map_or(Ending::ExitCode(status.into()), Ending::Signal);
     recorder.write(&Record::Ended(recorder.now(), ending));
-    Ok(status as u8)
+    Ok(status)
 }

@@ -5,6 +5,7 @@
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod platform;
 mod reservation;
+pub mod sync;
 
 use std::io::{self, Write};
 use std::ops::Range;

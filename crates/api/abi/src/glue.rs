@@ -5,7 +5,8 @@ use std::fmt::Display;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
-use std::sync::{Mutex, PoisonError};
+
+use warpline_system::sync::Mutex;
 
 use crate::types::{
     CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND, CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT, CUdriverProcAddressQueryResult,
@@ -37,6 +38,27 @@ pub trait Api {
 
     /// Turns the outcome of a call into its status. Must not panic.
     fn finish(symbol: &'static str, outcome: Result<(), Self::Error>) -> Self::Status;
+}
+
+/// Defines `Library`, with the [`Api`] of one whose errors are just its statuses.
+#[macro_export]
+macro_rules! statuses {
+    ($status:ty { success: $success:expr, $($error:ident: $value:expr,)* }) => {
+        struct Library;
+
+        impl $crate::Api for Library {
+            type Status = $status;
+            type Error = $status;
+
+            $(fn $error() -> $status {
+                $value
+            })*
+
+            fn finish(_symbol: &'static str, outcome: std::result::Result<(), $status>) -> $status {
+                outcome.err().unwrap_or($success)
+            }
+        }
+    };
 }
 
 /// A parameter type that is made from the C argument `Raw`, in library `L`.
@@ -133,7 +155,7 @@ pub fn contain<T: Default>(body: impl FnOnce() -> T) -> T {
 #[inline(never)]
 pub fn unsupported<L: Api>(symbol: &'static str) -> L::Status {
     static NAMED: Mutex<Vec<&str>> = Mutex::new(Vec::new());
-    let mut named = NAMED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut named = NAMED.lock();
     if !named.contains(&symbol) {
         named.push(symbol);
         warn(format_args!("{symbol} is not supported"));

@@ -7,7 +7,7 @@
 //! # Writing a C library
 //!
 //! The crate's build script calls `warpline_table::write_exports`. Its root includes the result, and defines a type
-//! named `Library` that implements [`Api`]:
+//! named `Library` that implements [`Api`], most simply with [`statuses!`]:
 //!
 //! ```text
 //! include!(concat!(env!("OUT_DIR"), "/exports.rs"));

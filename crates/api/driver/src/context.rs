@@ -4,11 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 
 use warpline_device::{Event, Limit, Module, PRIORITIES};
+use warpline_system::sync::Mutex;
 
 use crate::handles::object;
 use crate::prelude::*;
 use crate::{hints, module, primary};
-use warpline_device::sync::Mutex;
 
 object!(Context: CUcontext, InvalidContext, |context| context.id(), decode);
 

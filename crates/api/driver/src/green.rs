@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use warpline_device::Event;
-use warpline_device::sync::Mutex;
+use warpline_system::sync::Mutex;
 
 use crate::handles::object;
 use crate::prelude::*;

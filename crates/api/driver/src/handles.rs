@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use warpline_device::sync::RwLock;
+use warpline_system::sync::RwLock;
 
 use crate::prelude::*;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use warpline_device::Function;
-use warpline_device::sync::Mutex;
+use warpline_system::sync::Mutex;
 
 use crate::library::LibraryKernel;
 use crate::prelude::*;

@@ -4,8 +4,8 @@ use std::fs::File;
 
 use warpline_device::Event;
 use warpline_device::memory::{Allocation, Export, Kind, Owner};
-use warpline_device::sync::Mutex;
 use warpline_system::sharing;
+use warpline_system::sync::Mutex;
 
 use crate::memory::containing;
 use crate::prelude::*;

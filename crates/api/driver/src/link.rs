@@ -2,10 +2,10 @@
 
 use std::ffi::CString;
 
-use warpline_device::sync::Mutex;
 use warpline_device::{Image, LoadError};
 use warpline_fatbin::{self as fatbin, embedded};
 use warpline_ptx::{Linker, Module};
+use warpline_system::sync::Mutex;
 
 use warpline_system::files::path_of;
 

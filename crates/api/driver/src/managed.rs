@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use warpline_device::memory::{Allocation, Kind};
-use warpline_device::sync::Mutex;
+use warpline_system::sync::Mutex;
 
 use crate::memory::containing;
 use crate::prelude::*;

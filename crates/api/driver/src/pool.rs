@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Seek;
 
 use warpline_device::memory::{self, Kind, Owner, Request};
-use warpline_device::sync::Mutex;
+use warpline_system::sync::Mutex;
 
 use crate::handles::object;
 use crate::interprocess::{self, duplicate, write_descriptor};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use warpline_device::sync::Mutex;
+use warpline_system::sync::Mutex;
 
 use crate::context;
 use crate::prelude::*;

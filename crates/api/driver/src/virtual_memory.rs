@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use warpline_device::Access;
 use warpline_device::memory::{GRANULE, Kind, Physical};
-use warpline_device::sync::Mutex;
+use warpline_system::sync::Mutex;
 
 use crate::interprocess::{check_handle_types, duplicate, write_descriptor};
 use crate::pool::located;

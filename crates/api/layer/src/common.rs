@@ -1,14 +1,9 @@
 //! What several tools need, to make calls of their own without disturbing the program.
 
 use std::ffi::CStr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use warpline_abi::*;
 use warpline_client::{Result, output, sys};
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Does something with a context current, which a stream's need not be.
 pub fn inside<T>(context: CUcontext, body: impl FnOnce() -> Result<T>) -> Option<T> {

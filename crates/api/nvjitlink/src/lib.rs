@@ -28,28 +28,12 @@ std::arch::global_asm!(
 
 type Result<T = ()> = std::result::Result<T, nvJitLinkResult>;
 
-struct Library;
-
-impl Api for Library {
-    type Status = nvJitLinkResult;
-    type Error = nvJitLinkResult;
-
-    fn invalid_value() -> nvJitLinkResult {
-        NVJITLINK_ERROR_NULL_INPUT
-    }
-
-    fn not_supported() -> nvJitLinkResult {
-        NVJITLINK_ERROR_INTERNAL
-    }
-
-    fn panicked() -> nvJitLinkResult {
-        NVJITLINK_ERROR_INTERNAL
-    }
-
-    fn finish(_symbol: &'static str, outcome: Result) -> nvJitLinkResult {
-        outcome.err().unwrap_or(NVJITLINK_SUCCESS)
-    }
-}
+warpline_abi::statuses!(nvJitLinkResult {
+    success: NVJITLINK_SUCCESS,
+    invalid_value: NVJITLINK_ERROR_NULL_INPUT,
+    not_supported: NVJITLINK_ERROR_INTERNAL,
+    panicked: NVJITLINK_ERROR_INTERNAL,
+});
 
 pub(crate) fn nvJitLinkVersion(major: Out<u32>, minor: Out<u32>) -> Result {
     major.write(CUDA_VERSION / 1000);

@@ -8,10 +8,11 @@ mod usage;
 
 use std::ffi::c_char;
 use std::fs;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 
 use types::*;
 use warpline_device::Settings;
+use warpline_system::sync::Mutex;
 
 include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 
@@ -23,31 +24,15 @@ const DRIVER_RELEASE: &str = "580.0.0";
 /// The settings that each `nvmlInit` found, until its `nvmlShutdown`.
 static SESSIONS: Mutex<Vec<Settings>> = Mutex::new(Vec::new());
 
-struct Library;
-
-impl Api for Library {
-    type Status = nvmlReturn_t;
-    type Error = nvmlReturn_t;
-
-    fn invalid_value() -> nvmlReturn_t {
-        NVML_ERROR_INVALID_ARGUMENT
-    }
-
-    fn not_supported() -> nvmlReturn_t {
-        NVML_ERROR_NOT_SUPPORTED
-    }
-
-    fn panicked() -> nvmlReturn_t {
-        NVML_ERROR_UNKNOWN
-    }
-
-    fn finish(_symbol: &'static str, outcome: Result) -> nvmlReturn_t {
-        outcome.err().unwrap_or(NVML_SUCCESS)
-    }
-}
+warpline_abi::statuses!(nvmlReturn_t {
+    success: NVML_SUCCESS,
+    invalid_value: NVML_ERROR_INVALID_ARGUMENT,
+    not_supported: NVML_ERROR_NOT_SUPPORTED,
+    panicked: NVML_ERROR_UNKNOWN,
+});
 
 fn sessions() -> MutexGuard<'static, Vec<Settings>> {
-    SESSIONS.lock().unwrap_or_else(PoisonError::into_inner)
+    SESSIONS.lock()
 }
 
 fn settings() -> Result<Settings> {

@@ -1,11 +1,11 @@
 //! How much of a device is in use. Each process has CPU devices of its own, so it sees only itself.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use warpline_client::sys;
 use warpline_support::on_device;
+use warpline_system::sync::Mutex;
 
 use crate::device::Device;
 use crate::types::*;
@@ -96,7 +96,7 @@ fn processor_time() -> Duration {
 /// The share of the device's cores that this process has kept busy since the last sample. The first call waits for one.
 pub fn nvmlDeviceGetUtilizationRates(_: Device, rates: Out<nvmlUtilization_t>) -> Result {
     static LAST: Mutex<Option<(Instant, Duration, u32)>> = Mutex::new(None);
-    let (cores, mut last) = (settings()?.threads as u32, LAST.lock().unwrap_or_else(PoisonError::into_inner));
+    let (cores, mut last) = (settings()?.threads as u32, LAST.lock());
     let (start, used, percent) = last.get_or_insert_with(|| {
         let first = (Instant::now(), processor_time(), 0);
         thread::sleep(SAMPLE);

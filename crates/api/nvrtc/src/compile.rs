@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::ffi::CString;
 use std::fs;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use warpline_cc::Toolkit;
+use warpline_system::sync::Mutex;
 
 use crate::options::Settings;
 
@@ -35,9 +35,9 @@ pub struct Compiled {
 /// Compiles a program. Warnings and errors go to `log`.
 pub fn compile(sources: &Sources, settings: Settings, log: &mut String) -> Option<Compiled> {
     let messages = Mutex::new(String::new());
-    let report = |text: &str| messages.lock().unwrap_or_else(PoisonError::into_inner).push_str(text);
+    let report = |text: &str| messages.lock().push_str(text);
     let compiled = run(sources, settings, &report).inspect_err(|error| report(&format!("{error:#}\n")));
-    *log = messages.into_inner().unwrap_or_else(PoisonError::into_inner).replace(VIRTUAL_FOLDER, "");
+    *log = messages.lock().replace(VIRTUAL_FOLDER, "");
     compiled.ok()
 }
 

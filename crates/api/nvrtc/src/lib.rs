@@ -14,28 +14,12 @@ use warpline_cc::Architecture;
 
 type Result<T = ()> = std::result::Result<T, nvrtcResult>;
 
-struct Library;
-
-impl Api for Library {
-    type Status = nvrtcResult;
-    type Error = nvrtcResult;
-
-    fn invalid_value() -> nvrtcResult {
-        NVRTC_ERROR_INVALID_INPUT
-    }
-
-    fn not_supported() -> nvrtcResult {
-        NVRTC_ERROR_INTERNAL_ERROR
-    }
-
-    fn panicked() -> nvrtcResult {
-        NVRTC_ERROR_INTERNAL_ERROR
-    }
-
-    fn finish(_symbol: &'static str, outcome: Result) -> nvrtcResult {
-        outcome.err().unwrap_or(NVRTC_SUCCESS)
-    }
-}
+warpline_abi::statuses!(nvrtcResult {
+    success: NVRTC_SUCCESS,
+    invalid_value: NVRTC_ERROR_INVALID_INPUT,
+    not_supported: NVRTC_ERROR_INTERNAL_ERROR,
+    panicked: NVRTC_ERROR_INTERNAL_ERROR,
+});
 
 pub(crate) fn nvrtcGetErrorString(result: nvrtcResult) -> *const c_char {
     result.name().unwrap_or(c"NVRTC_ERROR unknown").as_ptr()

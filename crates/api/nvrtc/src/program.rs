@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use warpline_abi::*;
+use warpline_system::sync::Mutex;
 
 use crate::compile::{Compiled, Sources, compile};
 use crate::options::Settings;
@@ -26,13 +27,9 @@ pub struct Program(Arc<Mutex<State>>);
 static PROGRAMS: Mutex<BTreeMap<usize, Program>> = Mutex::new(BTreeMap::new());
 static NEXT_HANDLE: AtomicUsize = AtomicUsize::new(1);
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Decode<nvrtcProgram, Library> for Program {
     unsafe fn decode(handle: nvrtcProgram) -> Result<Self> {
-        lock(&PROGRAMS).get(&handle.0).cloned().ok_or(NVRTC_ERROR_INVALID_PROGRAM)
+        PROGRAMS.lock().get(&handle.0).cloned().ok_or(NVRTC_ERROR_INVALID_PROGRAM)
     }
 }
 
@@ -69,14 +66,14 @@ pub unsafe fn nvrtcCreateProgram(
         name_expressions: Vec::new(),
     };
     let number = NEXT_HANDLE.fetch_add(1, Ordering::Relaxed);
-    lock(&PROGRAMS).insert(number, Program(Arc::new(Mutex::new(State { sources, ..State::default() }))));
+    PROGRAMS.lock().insert(number, Program(Arc::new(Mutex::new(State { sources, ..State::default() }))));
     handle.write(nvrtcProgram(number));
     Ok(())
 }
 
 pub fn nvrtcDestroyProgram(handle: Option<&mut nvrtcProgram>) -> Result {
     let handle = handle.ok_or(NVRTC_ERROR_INVALID_PROGRAM)?;
-    lock(&PROGRAMS).remove(&std::mem::take(handle).0).map(drop).ok_or(NVRTC_ERROR_INVALID_PROGRAM)
+    PROGRAMS.lock().remove(&std::mem::take(handle).0).map(drop).ok_or(NVRTC_ERROR_INVALID_PROGRAM)
 }
 
 /// # Safety
@@ -84,7 +81,7 @@ pub fn nvrtcDestroyProgram(handle: Option<&mut nvrtcProgram>) -> Result {
 pub unsafe fn nvrtcCompileProgram(program: Program, count: i32, options: *const *const c_char) -> Result {
     // SAFETY: the caller's promise.
     let options: Vec<_> = unsafe { strings(options, count) }?.into_iter().map(text).collect();
-    let State { sources, log, compiled } = &mut *lock(&program.0);
+    let State { sources, log, compiled } = &mut *program.0.lock();
     (*log, *compiled) = (String::new(), None);
     let settings = Settings::parse(&options).map_err(|error| {
         *log = format!("nvrtc: error: {error:#}\n");
@@ -96,7 +93,7 @@ pub unsafe fn nvrtcCompileProgram(program: Program, count: i32, options: *const 
 }
 
 pub fn nvrtcAddNameExpression(program: Program, expression: &CStr) -> Result {
-    let mut state = lock(&program.0);
+    let mut state = program.0.lock();
     if state.compiled.is_some() {
         return Err(NVRTC_ERROR_NO_NAME_EXPRESSIONS_AFTER_COMPILATION);
     }
@@ -105,7 +102,7 @@ pub fn nvrtcAddNameExpression(program: Program, expression: &CStr) -> Result {
 }
 
 pub fn nvrtcGetLoweredName(program: Program, expression: &CStr, lowered: Out<*const c_char>) -> Result {
-    let state = lock(&program.0);
+    let state = program.0.lock();
     let compiled = state.compiled.as_ref().ok_or(NVRTC_ERROR_NO_LOWERED_NAMES_BEFORE_COMPILATION)?;
     let name: Option<&CString> = compiled.lowered_names.get(&text(expression));
     lowered.write(name.ok_or(NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID)?.as_ptr());
@@ -130,12 +127,12 @@ const LTO_IR: Product = |state| state.compiled.as_ref().filter(|found| found.for
 const NEVER_MADE: Product = |_| None;
 
 fn size(program: &Program, product: Product, size: &Out<usize>) -> Result {
-    size.write(product(&lock(&program.0)).map_or(0, |text| text.len() + 1));
+    size.write(product(&program.0.lock()).map_or(0, |text| text.len() + 1));
     Ok(())
 }
 
 fn copy(program: &Program, product: Product, buffer: &Out<c_char>) -> Result {
-    if let Some(text) = product(&lock(&program.0)) {
+    if let Some(text) = product(&program.0.lock()) {
         // SAFETY: the caller's buffer has the size that `size` gives.
         unsafe { warpline_support::write_text(buffer, text) };
     }

@@ -15,28 +15,12 @@ include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 
 type Result<T = ()> = std::result::Result<T, nvvmResult>;
 
-struct Library;
-
-impl Api for Library {
-    type Status = nvvmResult;
-    type Error = nvvmResult;
-
-    fn invalid_value() -> nvvmResult {
-        NVVM_ERROR_INVALID_INPUT
-    }
-
-    fn not_supported() -> nvvmResult {
-        NVVM_ERROR_COMPILATION
-    }
-
-    fn panicked() -> nvvmResult {
-        NVVM_ERROR_COMPILATION
-    }
-
-    fn finish(_symbol: &'static str, outcome: Result) -> nvvmResult {
-        outcome.err().unwrap_or(NVVM_SUCCESS)
-    }
-}
+warpline_abi::statuses!(nvvmResult {
+    success: NVVM_SUCCESS,
+    invalid_value: NVVM_ERROR_INVALID_INPUT,
+    not_supported: NVVM_ERROR_COMPILATION,
+    panicked: NVVM_ERROR_COMPILATION,
+});
 
 pub(crate) fn nvvmGetErrorString(result: nvvmResult) -> *const c_char {
     result.name().unwrap_or(c"NVVM_ERROR unknown").as_ptr()

@@ -2,12 +2,13 @@
 
 use std::ffi::{CStr, c_char};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 
 use anyhow::Context;
 use warpline_cc::nvvm::{self, IrModule, WrongVersion};
 use warpline_cc::{Options, Toolkit};
 use warpline_support::{Handles, strings, write_text};
+use warpline_system::sync::Mutex;
 
 use crate::types::*;
 use crate::{Result, options};
@@ -122,7 +123,7 @@ impl Program {
 }
 
 fn latest() -> MutexGuard<'static, Option<Compiled>> {
-    LATEST.lock().unwrap_or_else(PoisonError::into_inner)
+    LATEST.lock()
 }
 
 fn toolkit() -> anyhow::Result<Toolkit> {

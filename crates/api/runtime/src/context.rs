@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{MutexGuard, OnceLock};
 
 use warpline_abi::*;
 use warpline_client::{Device, current_context, sys};
+use warpline_system::sync::Mutex;
 
 use crate::{Result, require};
 
@@ -27,7 +28,7 @@ thread_local! {
 }
 
 fn primaries() -> MutexGuard<'static, Vec<Primary>> {
-    PRIMARIES.lock().unwrap_or_else(PoisonError::into_inner)
+    PRIMARIES.lock()
 }
 
 /// Starts the driver, and returns the number of devices.

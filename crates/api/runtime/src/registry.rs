@@ -5,12 +5,13 @@
 
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, RwLockReadGuard, RwLockWriteGuard};
 use std::{mem, ptr};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use warpline_abi::*;
 use warpline_client::{output, sys};
+use warpline_system::sync::{Mutex, RwLock};
 
 use crate::Result;
 use crate::context::activate;
@@ -87,17 +88,17 @@ static REGISTRY: RwLock<Registry> = RwLock::new(Registry {
 });
 
 fn read() -> RwLockReadGuard<'static, Registry> {
-    REGISTRY.read().unwrap_or_else(PoisonError::into_inner)
+    REGISTRY.read()
 }
 
 fn write() -> RwLockWriteGuard<'static, Registry> {
-    REGISTRY.write().unwrap_or_else(PoisonError::into_inner)
+    REGISTRY.write()
 }
 
 impl Module {
     /// Loads the module if need be, and tells the host where its managed variables are.
     unsafe fn library(self: &Arc<Self>) -> Result<CUlibrary> {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
         let library = match state.library {
             Some(library) => library,
             None => *state.library.insert(load(self.image.as_ref().ok_or(cudaErrorInvalidKernelImage)?.0)?),
@@ -198,7 +199,7 @@ unsafe fn forget_retired_modules() {
     variables.retain(|_, variable| live(&variable.symbol));
     drop(registry);
     for module in retired {
-        if let Some(library) = module.state.lock().unwrap_or_else(PoisonError::into_inner).library.take() {
+        if let Some(library) = module.state.lock().library.take() {
             // A static constructor has nobody to report a failure to.
             let _ = sys::cuLibraryUnload(library);
         }
@@ -253,7 +254,7 @@ pub fn __cudaRegisterManagedVar(
     _global: i32,
 ) {
     let Some(module) = module(handle) else { return };
-    module.state.lock().unwrap_or_else(PoisonError::into_inner).unbound.push((Static(name), Static(host_pointer)));
+    module.state.lock().unbound.push((Static(name), Static(host_pointer)));
 }
 
 /// Host code calls this before it first touches a managed variable. Returns whether the variables have addresses.

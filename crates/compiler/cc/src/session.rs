@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
 use std::{fmt, fs, thread};
 
 use anyhow::{Context, Result, bail};
+use warpline_system::sync::{Condvar, Mutex};
 
 use crate::{Options, Toolkit};
 
@@ -103,13 +103,9 @@ impl<'a> Session<'a> {
         if self.options.dry_run {
             return Ok(());
         }
-        let lock = || self.running.lock().unwrap_or_else(PoisonError::into_inner);
-        *self
-            .finished
-            .wait_while(lock(), |running| *running >= self.threads)
-            .unwrap_or_else(PoisonError::into_inner) += 1;
+        *self.finished.wait_while(self.running.lock(), |running| *running >= self.threads) += 1;
         let output = command.output();
-        *lock() -= 1;
+        *self.running.lock() -= 1;
         self.finished.notify_one();
 
         let output = output.with_context(|| format!("cannot run {}", words[0]))?;
@@ -127,7 +123,7 @@ impl<'a> Session<'a> {
     pub fn map<T: Sync, R: Send>(&self, items: &[T], job: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
         let mut results: Vec<_> = items.iter().map(|_| None).collect();
         let (queue, failed) = (Mutex::new(items.iter().zip(&mut results)), AtomicBool::new(false));
-        let next = || queue.lock().ok().filter(|_| !failed.load(Ordering::Relaxed))?.next();
+        let next = || queue.lock().next().filter(|_| !failed.load(Ordering::Relaxed));
         thread::scope(|scope| {
             for _ in 0..self.threads.min(items.len()) {
                 scope.spawn(|| {

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+use warpline_system::sync::Mutex;
 
 use crate::graph::Attachment;
 use crate::memory::{Kind, Memory, Owner, Request};
@@ -12,7 +13,6 @@ use crate::monitor::Party;
 use crate::routines::{DeviceHeap, Output};
 use crate::schedule::Shuffle;
 use crate::stream::Schedule;
-use crate::sync::Mutex;
 use crate::{Error, Id, Milestone, Result, Stream, StreamKind, System, require};
 
 /// A limit that the application may change.

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use warpline_ir::{Program, passes};
 use warpline_jit::Jit;
+use warpline_system::sync::RwLock;
 use warpline_system::thread;
 
 use crate::schedule::Serial;
-use crate::sync::RwLock;
 use crate::{EngineChoice, Id, Settings, explain, inform};
 
 /// The time in the interpreter after which a kernel is compiled in the background.

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use warpline_system::machine;
+use warpline_system::sync::Mutex;
 
 use crate::graph::{Member, Plan, Work};
 use crate::memory::{Buffer, Export, Kind};
 use crate::monitor::{Notice, Party};
 use crate::schedule::Milestone;
-use crate::sync::Mutex;
 use crate::{Comparison, Context, Error, Id, Operation, Result, Stream, StreamKind, Word};
 
 /// How often a thread looks at an event that another process may complete.

@@ -23,7 +23,6 @@ mod routines;
 mod schedule;
 mod settings;
 mod stream;
-pub mod sync;
 mod system;
 
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -6,12 +6,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
+use warpline_system::sync::Mutex;
+
 use crate::graph::{Attachment, Member, Work};
 use crate::memory::{Fill, Kind, Transfer};
 use crate::monitor::{Notice, Party};
 use crate::operation::Start;
 use crate::schedule::{Continuation, Handoff, Milestone, Sequence, Shuffle, Started};
-use crate::sync::Mutex;
 use crate::{Context, Error, Id, Launch, Operation, Result};
 
 /// The priorities of streams, from the most urgent to the default.

@@ -2,10 +2,10 @@
 
 use std::io::{self, BufReader};
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 use std::time::UNIX_EPOCH;
 
 use warpline_system::process::Helper;
+use warpline_system::sync::Mutex;
 
 use crate::protocol::{self, Job, Options, Reply};
 
@@ -34,7 +34,7 @@ impl Generator {
     }
 
     fn attempt(&self, job: &Job) -> io::Result<Reply> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || self.idle.lock();
         let waiting = idle().pop();
         // One that has waited too long has exited.
         let (reply, process) = match waiting.map(|process| process.run(job)) {

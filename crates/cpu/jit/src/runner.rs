@@ -171,10 +171,10 @@ impl Runner for BlockRunner {
     unsafe fn resume(&mut self, routines: &dyn Routines) -> Result<Status, Fault> {
         let Self { machine, blocks, state, stacks, warps } = self;
         if let (bytes @ 1.., None) = (u64::from(machine.code.needs.local_bytes), &stacks) {
-            let (margin, overflow) = (Place::SHARED_MARGIN as u64, |_| Fault::StackOverflow);
-            let reserved = Reservation::new(bytes + 2 * (margin + STACK_GUARD)).map_err(overflow)?;
+            let (margin, no_room) = (Place::SHARED_MARGIN as u64, |_| Fault::NoAddressSpace);
+            let reserved = Reservation::new(bytes + 2 * (margin + STACK_GUARD)).map_err(no_room)?;
             let usable = reserved.range().start + STACK_GUARD..reserved.range().end - STACK_GUARD;
-            reserved.protect(usable.clone(), Access::ReadWrite).map_err(overflow)?;
+            reserved.protect(usable.clone(), Access::ReadWrite).map_err(no_room)?;
             (machine.context.locals, *stacks) = ((usable.start + margin) as *mut u8, Some(reserved));
         }
         loop {

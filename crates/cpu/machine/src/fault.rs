@@ -22,6 +22,8 @@ pub enum Fault {
     Assertion,
     #[error("deadlock: every thread of a block waits at a barrier that cannot complete")]
     Deadlock,
+    #[error("the process cannot map the memory that a block needs; is `ulimit -v` set?")]
+    NoAddressSpace,
     #[error("a bug in Warpline stopped the kernel")]
     Internal,
 }

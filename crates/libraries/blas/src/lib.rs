@@ -29,28 +29,12 @@ include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 
 type Result<T = ()> = std::result::Result<T, cublasStatus_t>;
 
-struct Library;
-
-impl Api for Library {
-    type Status = cublasStatus_t;
-    type Error = cublasStatus_t;
-
-    fn invalid_value() -> cublasStatus_t {
-        CUBLAS_STATUS_INVALID_VALUE
-    }
-
-    fn not_supported() -> cublasStatus_t {
-        CUBLAS_STATUS_NOT_SUPPORTED
-    }
-
-    fn panicked() -> cublasStatus_t {
-        CUBLAS_STATUS_INTERNAL_ERROR
-    }
-
-    fn finish(_symbol: &'static str, outcome: Result) -> cublasStatus_t {
-        outcome.err().unwrap_or(CUBLAS_STATUS_SUCCESS)
-    }
-}
+warpline_abi::statuses!(cublasStatus_t {
+    success: CUBLAS_STATUS_SUCCESS,
+    invalid_value: CUBLAS_STATUS_INVALID_VALUE,
+    not_supported: CUBLAS_STATUS_NOT_SUPPORTED,
+    panicked: CUBLAS_STATUS_INTERNAL_ERROR,
+});
 
 impl From<CUresult> for cublasStatus_t {
     fn from(error: CUresult) -> Self {

@@ -1,15 +1,16 @@
 //! One rank's communicator: what a program asks of it, and how it ends.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use warpline_client::{Device, current_context, output, sys};
 use warpline_support::Handles;
+use warpline_system::sync::Mutex;
 
 use crate::kernels::{Element, Scalar};
 use crate::lane::Lane;
 use crate::transport::Port;
 use crate::types::*;
-use crate::{Error, Library, Result, lock};
+use crate::{Error, Library, Result};
 
 static ALL: Handles<Arc<Communicator>> = Handles::empty();
 
@@ -111,7 +112,7 @@ impl Communicator {
         if is_abort {
             it.port.abort();
         }
-        let lane = it.wait().ok().and_then(|member| lock(&member.lane).take());
+        let lane = it.wait().ok().and_then(|member| member.lane.lock().take());
         // A context that has failed has no work left either, so its communicator can still go.
         let _ = it.within(|| lane.as_ref().map_or(Ok(()), Lane::synchronize));
         it.port.close();
@@ -128,7 +129,7 @@ pub fn ncclCommFinalize(handle: ncclComm_t) -> Result {
         return Ok(());
     }
     let it = Communicator::find(handle)?;
-    it.within(|| lock(&it.ready()?.lane).as_ref().map_or(Ok(()), Lane::synchronize))
+    it.within(|| it.ready()?.lane.lock().as_ref().map_or(Ok(()), Lane::synchronize))
 }
 
 pub fn ncclCommDestroy(handle: ncclComm_t) -> Result {

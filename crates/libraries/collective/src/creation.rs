@@ -2,10 +2,11 @@
 
 use std::mem::offset_of;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use warpline_client::{Device, current_context, output, sys};
 use warpline_support::{activate, native_workers};
+use warpline_system::sync::Mutex;
 
 use crate::communicator::{Communicator, Member};
 use crate::group::{self, Group};

@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::fmt::Display;
-use std::sync::Mutex;
 
-use crate::lock;
+use warpline_system::sync::Mutex;
+
 use crate::types::*;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
@@ -30,7 +30,7 @@ impl Error {
             if self.status != ncclInvalidArgument || std::env::var_os("NCCL_DEBUG").is_some() {
                 warn(&text);
             }
-            *lock(&LAST) = text;
+            *LAST.lock() = text;
         }
         self.status
     }
@@ -70,7 +70,7 @@ pub fn ncclGetErrorString(status: ncclResult_t) -> *const c_char {
 pub fn ncclGetLastError(_: ncclComm_t) -> *const c_char {
     thread_local!(static TEXT: Cell<[u8; 512]> = const { Cell::new([0; _]) });
     let mut text = [0; 512];
-    text[..511].iter_mut().zip(lock(&LAST).bytes()).for_each(|(to, byte)| *to = byte);
+    text[..511].iter_mut().zip(LAST.lock().bytes()).for_each(|(to, byte)| *to = byte);
     TEXT.set(text);
     TEXT.with(Cell::as_ptr).cast()
 }

@@ -8,7 +8,7 @@ use crate::communicator::Communicator;
 use crate::lane::{Lane, Step, Streams};
 use crate::plan::{Operation, Planner, Round};
 use crate::types::*;
-use crate::{Error, Result, lock};
+use crate::{Error, Result};
 
 #[derive(Default)]
 pub struct Group {
@@ -95,7 +95,7 @@ fn launch(batches: &[Batch]) -> Result {
     for batch in batches {
         let member = batch.communicator.member()?;
         plans.push(Planner::plan(member, &batch.operations)?);
-        lanes.push(lock(&member.lane));
+        lanes.push(member.lane.lock());
     }
     for ((Batch { communicator, streams, .. }, lane), rounds) in batches.iter().zip(&mut lanes).zip(&plans) {
         let lane = lane.as_mut().ok_or_else(|| Error::new(ncclInvalidArgument, "the communicator was destroyed"))?;

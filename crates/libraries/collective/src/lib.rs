@@ -15,8 +15,6 @@ mod memory;
 mod plan;
 mod transport;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use error::{Error, Result, require};
 use types::*;
 
@@ -43,10 +41,6 @@ impl Api for Library {
     fn finish(symbol: &'static str, outcome: Result) -> ncclResult_t {
         outcome.map_or_else(|error| error.report(symbol), |()| ncclSuccess)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) fn ncclGetVersion(version: Out<i32>) -> Result {

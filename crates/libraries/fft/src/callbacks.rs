@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::ffi::{CStr, CString, c_void};
 use std::fs;
-use std::sync::{Mutex, PoisonError};
 
 use warpline_ptx::{ItemKind, Linker, Module};
 use warpline_support::{Kernels, Scratch, Shape, activate, arguments, kernel_file};
+use warpline_system::sync::Mutex;
 
 use crate::plans::{Plan, with};
 use crate::transform::Transform;
@@ -143,7 +143,7 @@ pub fn cufftXtSetJITCallback(
         warn(format_args!("cannot link the callback {name}: {error}"));
         CUFFT_INVALID_VALUE
     })?;
-    let mut linked = LINKED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut linked = LINKED.lock();
     let kernels = linked.entry(text).or_insert_with_key(|text| Box::leak(Box::new(Kernels::generated(text.clone()))));
     set(handle, kind, info, Code::Linked(kernels))
 }

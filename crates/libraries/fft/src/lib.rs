@@ -18,28 +18,12 @@ include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 
 type Result<T = ()> = std::result::Result<T, cufftResult>;
 
-struct Library;
-
-impl Api for Library {
-    type Status = cufftResult;
-    type Error = cufftResult;
-
-    fn invalid_value() -> cufftResult {
-        CUFFT_INVALID_VALUE
-    }
-
-    fn not_supported() -> cufftResult {
-        CUFFT_NOT_SUPPORTED
-    }
-
-    fn panicked() -> cufftResult {
-        CUFFT_INTERNAL_ERROR
-    }
-
-    fn finish(_symbol: &'static str, outcome: Result) -> cufftResult {
-        outcome.err().unwrap_or(CUFFT_SUCCESS)
-    }
-}
+warpline_abi::statuses!(cufftResult {
+    success: CUFFT_SUCCESS,
+    invalid_value: CUFFT_INVALID_VALUE,
+    not_supported: CUFFT_NOT_SUPPORTED,
+    panicked: CUFFT_INTERNAL_ERROR,
+});
 
 impl From<CUresult> for cufftResult {
     fn from(error: CUresult) -> Self {

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, MutexGuard};
 
 use realfft::RealFftPlanner;
 use rustfft::num_complex::Complex;
 use rustfft::{FftDirection, FftNum, FftPlanner};
 use warpline_support::{Task, is_allocated, launch_native};
+use warpline_system::sync::Mutex;
 
 use crate::Result;
 use crate::types::*;
@@ -29,7 +30,7 @@ macro_rules! real {
         impl Real for $ty {
             fn planners() -> MutexGuard<'static, Planners<Self>> {
                 static PLANNERS: LazyLock<Mutex<Planners<$ty>>> = LazyLock::new(|| Mutex::new((FftPlanner::new(), RealFftPlanner::new())));
-                PLANNERS.lock().unwrap_or_else(PoisonError::into_inner)
+                PLANNERS.lock()
             }
         }
     )*};

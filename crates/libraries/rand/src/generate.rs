@@ -1,9 +1,9 @@
 //! The calls that make values.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use warpline_support::{Buffer, Scratch, Shape, activate, arguments};
+use warpline_system::sync::Mutex;
 
 use crate::generator::{Generator, KERNELS, Kind, with_generator};
 use crate::types::*;
@@ -124,11 +124,11 @@ pub fn curandCreatePoissonDistribution(mean: f64, distribution: Out<curandDiscre
     activate()?;
     let memory = Buffer::holding(&[mean])?;
     distribution.write(curandDiscreteDistribution_t(memory.address() as usize));
-    DISTRIBUTIONS.lock().map_err(|_| CURAND_STATUS_INTERNAL_ERROR)?.insert(memory.address(), memory);
+    DISTRIBUTIONS.lock().insert(memory.address(), memory);
     Ok(())
 }
 
 pub fn curandDestroyDistribution(distribution: curandDiscreteDistribution_t) -> Result {
-    let memory = DISTRIBUTIONS.lock().map_err(|_| CURAND_STATUS_INTERNAL_ERROR)?.remove(&(distribution.0 as u64));
+    let memory = DISTRIBUTIONS.lock().remove(&(distribution.0 as u64));
     memory.map(drop).ok_or(CURAND_STATUS_NOT_INITIALIZED)
 }

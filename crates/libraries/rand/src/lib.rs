@@ -13,28 +13,12 @@ include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 
 type Result<T = ()> = std::result::Result<T, curandStatus_t>;
 
-struct Library;
-
-impl Api for Library {
-    type Status = curandStatus_t;
-    type Error = curandStatus_t;
-
-    fn invalid_value() -> curandStatus_t {
-        CURAND_STATUS_NOT_INITIALIZED
-    }
-
-    fn not_supported() -> curandStatus_t {
-        CURAND_STATUS_TYPE_ERROR
-    }
-
-    fn panicked() -> curandStatus_t {
-        CURAND_STATUS_INTERNAL_ERROR
-    }
-
-    fn finish(_symbol: &'static str, outcome: Result) -> curandStatus_t {
-        outcome.err().unwrap_or(CURAND_STATUS_SUCCESS)
-    }
-}
+warpline_abi::statuses!(curandStatus_t {
+    success: CURAND_STATUS_SUCCESS,
+    invalid_value: CURAND_STATUS_NOT_INITIALIZED,
+    not_supported: CURAND_STATUS_TYPE_ERROR,
+    panicked: CURAND_STATUS_INTERNAL_ERROR,
+});
 
 impl From<CUresult> for curandStatus_t {
     fn from(error: CUresult) -> Self {

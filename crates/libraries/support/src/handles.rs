@@ -1,7 +1,9 @@
 //! Objects that a program names by number.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use warpline_system::sync::Mutex;
 
 /// The live objects of one kind. No number is given twice, so a stale one finds nothing.
 pub struct Handles<T>(Mutex<Table<T>>);
@@ -9,10 +11,6 @@ pub struct Handles<T>(Mutex<Table<T>>);
 struct Table<T> {
     last: usize,
     objects: BTreeMap<usize, Arc<Mutex<T>>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<T> Handles<T> {
@@ -23,7 +21,7 @@ impl<T> Handles<T> {
 
     /// Adds an object, and returns its number, which is not 0.
     pub fn insert(&self, object: T) -> usize {
-        let Table { last, objects } = &mut *lock(&self.0);
+        let Table { last, objects } = &mut *self.0.lock();
         *last += 1;
         objects.insert(*last, Arc::new(Mutex::new(object)));
         *last
@@ -31,13 +29,13 @@ impl<T> Handles<T> {
 
     /// Uses an object. Only users of the same one wait for each other.
     pub fn with<R>(&self, number: usize, using: impl FnOnce(&mut T) -> R) -> Option<R> {
-        let object = lock(&self.0).objects.get(&number)?.clone();
-        Some(using(&mut lock(&object)))
+        let object = self.0.lock().objects.get(&number)?.clone();
+        Some(using(&mut object.lock()))
     }
 
     /// Ends an object.
     pub fn remove(&self, number: usize) -> Option<()> {
-        let object = lock(&self.0).objects.remove(&number);
+        let object = self.0.lock().objects.remove(&number);
         object.map(drop)
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::{CString, c_void};
 use std::path::PathBuf;
 use std::ptr::null_mut;
-use std::sync::{Mutex, PoisonError};
 
 use warpline_abi::*;
 use warpline_client::{Device, Result, loader, output, sys};
+use warpline_system::sync::Mutex;
 
 /// The kernels of one file in the toolkit's `lib64/kernels`, or of generated PTX. Each is loaded at its first launch.
 pub struct Kernels {
@@ -131,7 +131,7 @@ impl Kernels {
 
     /// A kernel that is ready for a launch with so much dynamic shared memory.
     fn find(&self, name: &str, shared: u32) -> Result<CUfunction> {
-        let (library, kernels) = &mut *self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let (library, kernels) = &mut *self.loaded.lock();
         let kernel = match kernels.get_mut(name) {
             Some(kernel) => kernel,
             None => {

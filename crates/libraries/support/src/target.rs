@@ -1,9 +1,8 @@
 //! What a library needs to know of a device to choose its kernels.
 
-use std::sync::{Mutex, PoisonError};
-
 use warpline_abi::*;
 use warpline_client::{Device, Result};
+use warpline_system::sync::Mutex;
 
 /// With this set to 1, the CPU device runs the kernels that a GPU of its architecture would, so that they can be tested.
 const GPU_KERNELS: &str = "WARPLINE_GPU_KERNELS";
@@ -25,7 +24,7 @@ impl Target {
     /// Asks the driver, once for each device.
     pub fn of(device: Device) -> Result<Self> {
         static KNOWN: Mutex<Vec<(Device, Target)>> = Mutex::new(Vec::new());
-        let known = &mut *KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = &mut *KNOWN.lock();
         if let Some(&(_, target)) = known.iter().find(|(other, _)| *other == device) {
             return Ok(target);
         }

@@ -1,6 +1,6 @@
-//! Starting, interrupting and ending processes.
+//! Starting and ending processes.
 
-use std::ffi::{OsStr, c_void};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -9,7 +9,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tempfile::TempDir;
 
@@ -38,54 +38,9 @@ pub fn signal_of(status: ExitStatus) -> Option<i32> {
     status.signal()
 }
 
-/// The latest interruption, negated if the terminal sent it to our children too.
-static SIGNAL: AtomicI32 = AtomicI32::new(0);
-
-fn catch(signal: i32) {
-    extern "C" fn note(signal: i32, details: &libc::siginfo_t, _: *mut c_void) {
-        SIGNAL.store(if details.si_code == libc::SI_KERNEL { -signal } else { signal }, Ordering::Relaxed);
-    }
-    // SAFETY: zeros are a valid action, and the handler only stores to an atomic.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action);
-        // One that is ignored, as under `nohup`, must stay so for our children.
-        if action.sa_sigaction != libc::SIG_IGN {
-            (action.sa_sigaction, action.sa_flags) = (note as *const () as usize, libc::SA_SIGINFO | libc::SA_RESTART);
-            libc::sigaction(signal, &action, std::ptr::null_mut());
-        }
-    }
-}
-
-/// Makes this process outlive Ctrl-C.
-pub fn defer_interruption() {
-    catch(libc::SIGINT);
-}
-
-/// Makes it outlive any request to end.
-pub fn defer_ending() {
-    [libc::SIGHUP, libc::SIGINT, libc::SIGTERM].into_iter().for_each(catch);
-}
-
-/// Whether such a request has come since the last call. A child that is running, and did not get it too, does now.
-pub fn pass_on_interruption(child: &mut Child) -> bool {
-    let signal = SIGNAL.swap(0, Ordering::Relaxed);
-    if signal > 0 && child.try_wait().is_ok_and(|ending| ending.is_none()) {
-        // SAFETY: the child has not been waited for, so the number is still its own.
-        unsafe { libc::kill(child.id() as libc::pid_t, signal) };
-    }
-    signal != 0
-}
-
-/// Dies of a deferred request, if one came, so that Make and shells stop too.
-pub fn resume_interruption() {
-    if let signal @ 1.. = SIGNAL.load(Ordering::Relaxed).abs() {
-        // SAFETY: neither call touches memory.
-        unsafe {
-            libc::signal(signal, libc::SIG_DFL);
-            libc::raise(signal);
-        }
-    }
+/// How a process ended, as a shell would say.
+pub fn shell_status(status: ExitStatus) -> u8 {
+    status.signal().map(|signal| 128 + signal).or(status.code()).unwrap_or(1) as u8
 }
 
 /// Ends this process without running destructors, which its other threads might trip over.

@@ -2,6 +2,7 @@
 
 pub mod faults;
 pub mod files;
+pub mod interruptions;
 pub mod library;
 pub mod machine;
 pub(crate) mod pages;

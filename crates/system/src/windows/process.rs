@@ -1,4 +1,4 @@
-//! Starting, interrupting and ending processes.
+//! Starting and ending processes.
 #![allow(missing_docs, reason = "Linux's module has them")]
 
 use std::ffi::OsStr;
@@ -7,12 +7,11 @@ use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tempfile::TempDir;
-use windows_sys::Win32::Foundation::{FILETIME, STATUS_CONTROL_C_EXIT};
-use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
+use windows_sys::Win32::Foundation::FILETIME;
 use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, GetCurrentProcess, GetProcessTimes, TerminateProcess};
 
 /// A program always knows itself by its path.
@@ -26,7 +25,7 @@ pub fn temporary(executable: &Path, folder: TempDir) -> io::Result<(Command, Tem
 
 /// No process can become another, so this one waits, and ends as that did.
 pub fn replace(command: &mut Command, kept: Option<Temporary>) -> io::Error {
-    defer_interruption();
+    super::interruptions::defer();
     let status = command.status();
     drop(kept);
     status.map_or_else(|error| error, |status| std::process::exit(status.code().unwrap_or(1)))
@@ -36,30 +35,8 @@ pub fn signal_of(_: ExitStatus) -> Option<i32> {
     None
 }
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-pub fn defer_interruption() {
-    extern "system" fn note(_: u32) -> i32 {
-        INTERRUPTED.store(true, Ordering::Relaxed);
-        true.into()
-    }
-    // SAFETY: the handler only stores to an atomic.
-    unsafe { SetConsoleCtrlHandler(Some(note), true.into()) };
-}
-
-pub fn defer_ending() {
-    defer_interruption();
-}
-
-/// A console tells all of its processes.
-pub fn pass_on_interruption(_: &mut Child) -> bool {
-    INTERRUPTED.swap(false, Ordering::Relaxed)
-}
-
-pub fn resume_interruption() {
-    if INTERRUPTED.load(Ordering::Relaxed) {
-        std::process::exit(STATUS_CONTROL_C_EXIT);
-    }
+pub fn shell_status(status: ExitStatus) -> u8 {
+    status.code().and_then(|code| code.try_into().ok()).unwrap_or(1)
 }
 
 fn terminate(status: u32) -> ! {

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, MutexGuard, Once, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, MutexGuard, Once, OnceLock, Weak};
 
 use rustc_hash::FxHashMap;
 use warpline_device::memory::{Allocation, Kind, Owner};
 use warpline_device::monitor::{Monitor, Notice, Prepared, Ticket};
-use warpline_device::sync::Mutex;
 use warpline_device::{Error, Id, Launch, Operation, Stream, explain};
 use warpline_machine::Grid;
 use warpline_ptx::{ItemId, Module};
+use warpline_system::sync::Mutex;
 
 use crate::findings::Findings;
 use crate::guest::{Follower, Guest, Loader};
@@ -30,7 +30,7 @@ static CHECKER: OnceLock<&Checker> = OnceLock::new();
 pub struct Checker {
     journal: &'static Writer,
     /// Held while a block runs. Whoever waits for it holds `queue`, so that the worker cannot take it straight back.
-    state: std::sync::Mutex<State>,
+    state: Mutex<State>,
     queue: Mutex<()>,
     /// The other locks are taken last and held briefly, so that a call never waits for a kernel.
     pub(crate) order: Mutex<Order>,
@@ -83,8 +83,7 @@ impl Checker {
         journal.write(&Entry::Began);
         let (history, regions, runs, stall) = Default::default();
         let (loader, follower) = guest.map(|guest| (guest.loader, guest.follower)).unzip();
-        let state =
-            std::sync::Mutex::new(State { history, regions, findings: Findings::new(journal), runs, stall, follower });
+        let state = Mutex::new(State { history, regions, findings: Findings::new(journal), runs, stall, follower });
         let allocating_calls = std::env::var_os(journal::LEAKS_VARIABLE).map(|_| Mutex::default());
         let (queue, order, changes, kernels, abandoned) = Default::default();
         let launched = Once::new();
@@ -113,7 +112,7 @@ impl Checker {
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
         let _queue = self.queue.lock();
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
         let State { regions, findings, .. } = &mut *state;
         self.catch_up(regions, findings);
         state
@@ -233,7 +232,7 @@ impl Monitor for Checker {
             }
         };
         self.changes.lock().push(change);
-        if let Ok(mut state) = self.state.try_lock() {
+        if let Some(mut state) = self.state.try_lock() {
             let State { regions, findings, .. } = &mut *state;
             self.catch_up(regions, findings);
         }

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use warpline_device::sync::Mutex;
 use warpline_interpreter::{BlockRunner, Observer, Request, Site};
 use warpline_ir::{Op, Space};
 use warpline_machine::collective::lanes_where;
 use warpline_machine::{Fault, Grid, Place, Routines, Runner, SHARED_WINDOW, Status};
 use warpline_recording::{Counts, Launch, Record, Recorder};
+use warpline_system::sync::Mutex;
 
 use crate::kernel::Kernel;
 use crate::memory::{self, Footprint};

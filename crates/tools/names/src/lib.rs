@@ -25,3 +25,9 @@ fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
 pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
+
+/// The same for a line of source, with its tabs expanded, and cut after so many characters.
+pub fn clipped(text: &str, most: usize) -> String {
+    let text = text.replace('\t', "    ");
+    text.char_indices().nth(most).map_or_else(|| printable(&text), |(end, _)| printable(&text[..end]) + "…")
+}

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use serde::Serialize;
 use warpline_client::nvml::Nvml;
+use warpline_system::sync::Mutex;
 use warpline_usage::Usage;
 
 use crate::job::is_running;
@@ -38,7 +39,7 @@ impl Monitor {
 
     /// By UUID, for the GPUs that NVML knows.
     pub fn finish(self) -> HashMap<String, Contention> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.lock().clone()
     }
 }
 
@@ -54,7 +55,7 @@ fn watch(usage: &Usage, findings: &Weak<Findings>) -> Option<()> {
             // One of the job's own may still be listed just after its end, so others must be seen twice running.
             let Some(before) = previous.insert(uuid.clone(), now) else { continue };
             let findings = findings.upgrade()?;
-            let mut findings = findings.lock().ok()?;
+            let mut findings = findings.lock();
             let contention = findings.entry(uuid).or_default();
             contention.other_processes = contention.other_processes.max(now.min(before));
             contention.samples += 1;

@@ -1,13 +1,12 @@
 //! Runs the job, and outlives the signals that end it.
 
-use std::ffi::{c_int, c_void};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
-use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
+use warpline_system::interruptions::Forwarding;
 
 /// How a job ran.
 #[derive(Clone, Debug, Serialize)]
@@ -21,61 +20,6 @@ pub struct Job {
     pub wall_seconds: f64,
     /// Over all its threads, and the children that it waited for.
     pub cpu_seconds: f64,
-}
-
-/// Those with which users and schedulers stop or warn a job.
-const SIGNALS: [c_int; 6] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
-
-/// The job's process or, until that exists, the negative of a signal that has come for it.
-static RECIPIENT: AtomicI32 = AtomicI32::new(0);
-
-extern "C" fn forward(signal: c_int, details: *mut libc::siginfo_t, _: *mut c_void) {
-    let kept = RECIPIENT.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |pid| (pid <= 0).then_some(-signal));
-    // SAFETY: the kernel passes valid details, and `kill` may be called in a handler.
-    unsafe {
-        // A terminal sends its signals to the job as well.
-        if let Err(pid) = kept
-            && (*details).si_code != libc::SI_KERNEL
-        {
-            libc::kill(pid, signal);
-        }
-    }
-}
-
-/// Catches signals until it is dropped.
-struct Forwarding([libc::sigaction; SIGNALS.len()]);
-
-impl Forwarding {
-    fn start() -> Self {
-        RECIPIENT.store(0, Ordering::SeqCst);
-        // SAFETY: zeros are a valid action, and the handler has the type that the flag asks for.
-        Self(SIGNALS.map(|signal| unsafe {
-            let (mut action, mut before): (libc::sigaction, libc::sigaction) = (std::mem::zeroed(), std::mem::zeroed());
-            action.sa_sigaction = forward as *const () as usize;
-            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
-            libc::sigaction(signal, std::ptr::null(), &raw mut before);
-            // What is ignored, as under `nohup`, must stay so for the job to inherit.
-            if before.sa_sigaction != libc::SIG_IGN {
-                libc::sigaction(signal, &raw const action, std::ptr::null_mut());
-            }
-            before
-        }))
-    }
-
-    fn to(&self, pid: u32) {
-        let early = -RECIPIENT.swap(pid as i32, Ordering::SeqCst);
-        // SAFETY: the call takes no pointer, and signal 0 is none.
-        unsafe { libc::kill(pid as i32, early) };
-    }
-}
-
-impl Drop for Forwarding {
-    fn drop(&mut self) {
-        for (signal, before) in SIGNALS.into_iter().zip(&self.0) {
-            // SAFETY: this is the action that the signal had.
-            unsafe { libc::sigaction(signal, before, std::ptr::null_mut()) };
-        }
-    }
 }
 
 fn children_cpu_seconds() -> f64 {
@@ -96,7 +40,7 @@ pub fn run(command: &mut Command) -> Result<Job> {
     let forwarding = Forwarding::start();
     let (status, error) = match command.spawn() {
         Ok(mut child) => {
-            forwarding.to(child.id());
+            forwarding.to(Some(&child));
             (Some(child.wait().context("cannot wait for the job")?), None)
         }
         Err(error) => (None, Some(error.to_string())),

@@ -3,7 +3,7 @@
 //! The counting is done by the driver layer, in each of the job's processes. Here its totals become a [`Report`].
 
 mod contention;
-pub mod job;
+mod job;
 mod junit;
 mod report;
 mod text;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use warpline_device::graph::{CaptureMode, Graph, exchange_capture_mode};
-use warpline_device::sync::Mutex;
+use warpline_system::sync::Mutex;
 
 use super::{edge_data, edges, publish_node};
 use crate::prelude::*;

@@ -1,7 +1,7 @@
 //! Objects of the application that live as long as the graphs that use them.
 
 use warpline_device::graph::Graph;
-use warpline_device::sync::Mutex;
+use warpline_system::sync::Mutex;
 
 use crate::handles::object;
 use crate::prelude::*;

@@ -114,21 +114,6 @@ impl Call {
         }
     }
 
-    /// The context that this call has made or retained, and its device.
-    ///
-    /// # Safety
-    /// The call has succeeded.
-    pub unsafe fn new_context(&self) -> Option<(CUcontext, Device)> {
-        match *self {
-            Call::cuDevicePrimaryCtxRetain { pctx, dev }
-            | Call::cuCtxCreate_v2 { pctx, dev, .. }
-            | Call::cuCtxCreate_v3 { pctx, dev, .. }
-            // SAFETY: the driver has just written it.
-            | Call::cuCtxCreate_v4 { pctx, dev, .. } => Some((unsafe { pctx.read() }, Device(dev))),
-            _ => None,
-        }
-    }
-
     /// The context that this call may be about to end, with its streams, events and memory.
     pub fn teardown(&self) -> Option<Teardown> {
         match *self {

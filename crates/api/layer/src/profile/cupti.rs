@@ -5,15 +5,16 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Mutex, OnceLock};
 
 use warpline_abi::{contain, warn};
 use warpline_client::loader::SharedLibrary;
 use warpline_recording::{Cause, Direction, Record, Recorder, Task, Work};
+use warpline_system::sync::Mutex;
 
 use super::{process, unrecorded};
-use crate::common::{beside_captures, lock};
+use crate::common::beside_captures;
 
 /// The releases whose records have the layouts that [`Activity`] reads.
 const LIBRARIES: [&str; 2] = ["libcupti.so.13", "libcupti.so.12"];
@@ -80,7 +81,7 @@ pub fn is_tracing() -> bool {
 
 /// Starts to trace, if CUPTI is there and accepts the driver and the GPU.
 pub fn start() {
-    let is_taken = lock(&IS_TAKEN);
+    let is_taken = IS_TAKEN.lock();
     let Some(cupti) = (!*is_taken).then(Cupti::open).flatten() else { return };
     let cupti = CUPTI.get_or_init(|| cupti);
     // SAFETY: the callbacks keep CUPTI's contract, and this library is never unloaded.
@@ -94,7 +95,7 @@ pub fn start() {
 
 /// Records the buffers whose work has all finished. It does not wait for the device.
 pub fn flush() {
-    let _serial = lock(&IS_TAKEN);
+    let _serial = IS_TAKEN.lock();
     CUPTI.get().filter(|_| is_tracing()).map(|cupti| beside_captures(|| (cupti.flush)(0)));
 }
 
@@ -112,7 +113,7 @@ pub fn flush_if_cheap(recorder: &Recorder) {
 
 /// Records all work that has finished, and leaves CUPTI alone from then on.
 pub fn stop() {
-    let mut is_taken = lock(&IS_TAKEN);
+    let mut is_taken = IS_TAKEN.lock();
     *is_taken = true;
     if let Some(cupti) = CUPTI.get().filter(|_| IS_TRACING.swap(false, Ordering::AcqRel)) {
         unrecorded(|| {

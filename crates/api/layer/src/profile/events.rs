@@ -4,17 +4,17 @@
 //! wait, this uses the fact that no event completes before it is recorded: see [`Anchor`].
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use warpline_abi::*;
 use warpline_client::{Device, Result, Slot, output, sys};
 use warpline_recording::{Cause, Record, Recorder, StreamId, Time, Work};
+use warpline_system::sync::Mutex;
 
 use super::Stream;
 use crate::Next;
 use crate::classes::Teardown;
-use crate::common::{beside_captures, inside, lock};
+use crate::common::{beside_captures, inside};
 
 /// An anchor is replaced at this age in nanoseconds, since the driver gives times as 32-bit floats.
 const ANCHOR_LIFE: i64 = 500_000_000;
@@ -62,7 +62,7 @@ impl Timer {
         let submitted = recorder.now();
         let (is_marked, status) = (mark(0), next());
         let is_timed = is_marked && status == CUDA_SUCCESS && mark(1);
-        match lock(&self.contexts).get_mut(&stream.context) {
+        match self.contexts.lock().get_mut(&stream.context) {
             Some(context) if is_timed => {
                 context.pending.entry(stream.id).or_default().push_back(Bracket { ticket, submitted, events });
             }
@@ -75,7 +75,7 @@ impl Timer {
     fn take_events(&self, stream: Stream) -> Option<[CUevent; 2]> {
         let spare = {
             let new = || Context { device: stream.device, spare: Vec::new(), pending: HashMap::new() };
-            let mut contexts = lock(&self.contexts);
+            let mut contexts = self.contexts.lock();
             let spare = &mut contexts.entry(stream.context).or_insert_with(new).spare;
             [spare.pop(), spare.pop()]
         };
@@ -86,14 +86,14 @@ impl Timer {
 
     /// Records the work that has finished.
     pub fn collect(&self, recorder: &Recorder) {
-        self.collect_with(recorder, &mut lock(&self.anchors));
+        self.collect_with(recorder, &mut self.anchors.lock());
     }
 
     fn collect_with(&self, recorder: &Recorder, anchors: &mut HashMap<CUcontext, Anchor>) {
         let streams = |(&handle, context): (&CUcontext, &Context)| {
             context.pending.keys().map(|&stream| (handle, stream)).collect::<Vec<_>>()
         };
-        let busy: Vec<_> = lock(&self.contexts).iter().flat_map(streams).collect();
+        let busy: Vec<_> = self.contexts.lock().iter().flat_map(streams).collect();
         for (handle, stream) in busy {
             let collect = || {
                 while self.collect_one(recorder, anchors, handle, stream).is_some() {}
@@ -112,7 +112,7 @@ impl Timer {
         stream: StreamId,
     ) -> Option<()> {
         let &Bracket { ticket, submitted, events } =
-            lock(&self.contexts).get(&handle)?.pending.get(&stream)?.front()?;
+            self.contexts.lock().get(&handle)?.pending.get(&stream)?.front()?;
         let mut spare = events.map(Some);
         match elapsed(events[0], events[1]) {
             Err(CUDA_ERROR_NOT_READY) => return None,
@@ -127,7 +127,7 @@ impl Timer {
                 }
             }
         }
-        let mut contexts = lock(&self.contexts);
+        let mut contexts = self.contexts.lock();
         let context = contexts.get_mut(&handle)?;
         context.spare.extend(spare.into_iter().flatten());
         let pending = context.pending.get_mut(&stream)?;
@@ -144,8 +144,8 @@ impl Timer {
             Teardown::Destroy(ending) => handle == ending,
             Teardown::ResetPrimary(device) | Teardown::ReleasePrimary(device) => context.device == device,
         };
-        let is_busy = || lock(&self.contexts).iter().any(|(&handle, it)| ends(handle, it) && !it.pending.is_empty());
-        let (anchors, began) = (&mut *lock(&self.anchors), Instant::now());
+        let is_busy = || self.contexts.lock().iter().any(|(&handle, it)| ends(handle, it) && !it.pending.is_empty());
+        let (anchors, began) = (&mut *self.anchors.lock(), Instant::now());
         self.collect_with(recorder, anchors);
         // A release seldom ends the context, and must not wait. The others would wait in the driver.
         while !matches!(teardown, Teardown::ReleasePrimary(_)) && is_busy() && began.elapsed() < PATIENCE {
@@ -155,7 +155,7 @@ impl Timer {
         let status = next();
         let lives = |device: Device| device.primary_context_state().is_ok_and(|(_, is_active)| is_active);
         if !matches!(teardown, Teardown::ReleasePrimary(device) if lives(device)) {
-            lock(&self.contexts).extract_if(|&handle, it| ends(handle, it)).for_each(|it| _ = anchors.remove(&it.0));
+            self.contexts.lock().extract_if(|&handle, it| ends(handle, it)).for_each(|it| _ = anchors.remove(&it.0));
         }
         status
     }

@@ -13,16 +13,17 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{LazyLock, Mutex, Once};
+use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
 use warpline_abi::*;
 use warpline_client::{Device, output, sys};
 use warpline_recording::{self as recording, Direction, Effect, Name, Record, Recorder, StreamId, Task};
+use warpline_system::sync::Mutex;
 
 use self::events::Timer;
 use crate::classes::{Teardown, Wait, Work, is_captured};
-use crate::common::{beside_captures, inside, kernel_name, lock, spawn};
+use crate::common::{beside_captures, inside, kernel_name, spawn};
 use crate::{Call, Next, Tool};
 
 /// How often finished work is written down, which bounds what a killed process loses.
@@ -71,7 +72,7 @@ fn unrecorded<T>(body: impl FnOnce() -> T) -> T {
 /// the driver, the runtime and CUPTI have by then.
 extern "C" fn finish() {
     if let Some(recorder) = process::recorder().filter(|_| !crate::tools::is_forked()) {
-        *lock(&PROFILER.has_ended) = true;
+        *PROFILER.has_ended.lock() = true;
         contain(|| unrecorded(|| PROFILER.timer.collect(recorder)));
         contain(cupti::stop);
     }
@@ -122,7 +123,7 @@ impl Profiler {
         match call {
             // A thread that CUPTI starts may come here too, and must not wait for the start.
             Call::cuInit { .. } if status == CUDA_SUCCESS && !self.is_starting.load(Relaxed) => self.start(),
-            Call::cuModuleUnload { .. } | Call::cuLibraryUnload { .. } => lock(&self.kernels).clear(),
+            Call::cuModuleUnload { .. } | Call::cuLibraryUnload { .. } => self.kernels.lock().clear(),
             // What the program has seen finish should be in the file, however it ends.
             _ if call.wait().is_some() || has_read_back => {
                 self.timer.collect(recorder);
@@ -156,7 +157,7 @@ impl Profiler {
     /// # Safety
     /// The program is about to launch the handle.
     unsafe fn kernel(&self, recorder: &Recorder, function: CUfunction) -> Name {
-        if let Some(&known) = lock(&self.kernels).get(&function) {
+        if let Some(&known) = self.kernels.lock().get(&function) {
             return known;
         }
         // SAFETY: the caller's promise.
@@ -171,7 +172,7 @@ impl Profiler {
                 )
             });
         }
-        *lock(&self.kernels).entry(function).or_insert(recorder.name(name))
+        *self.kernels.lock().entry(function).or_insert(recorder.name(name))
     }
 
     /// A stream that the program is using, unless it is being captured: questions about it could then end the capture.
@@ -185,14 +186,14 @@ impl Profiler {
             // Drivers before CUDA 12 do not number streams.
             (context, output(|id| sys::cuStreamGetId(handle, id)).unwrap_or((handle.0 ^ context.0) as u64))
         };
-        let known = lock(&self.streams).get(&(context, id)).copied();
+        let known = self.streams.lock().get(&(context, id)).copied();
         let device = known.or_else(|| {
             let device = inside(context, Device::current)?;
             let (identity, ordinal) = (device.identity().ok()?, device.0 as u32);
             let (name, is_gpu) = (recorder.name(&identity.name), !identity.is_cpu());
             recorder.write(&Record::Device { ordinal, name, uuid: identity.uuid, is_gpu });
             recorder.write(&Record::Stream { id, device: ordinal, is_default: handle == CU_STREAM_LEGACY });
-            Some(*lock(&self.streams).entry((context, id)).or_insert(device))
+            Some(*self.streams.lock().entry((context, id)).or_insert(device))
         })?;
         Some(Stream { handle, id, context, device })
     }
@@ -209,8 +210,8 @@ impl Profiler {
     fn tear_down(&self, recorder: &Recorder, teardown: Teardown, next: Next) -> CUresult {
         cupti::flush();
         let status = self.timer.tear_down(recorder, teardown, next);
-        lock(&self.kernels).clear();
-        lock(&self.streams).clear();
+        self.kernels.lock().clear();
+        self.streams.lock().clear();
         status
     }
 
@@ -242,7 +243,7 @@ impl Profiler {
     fn keep_collecting(&self, recorder: &Recorder) {
         for round in 1u64.. {
             std::thread::sleep(PERIOD);
-            let has_ended = lock(&self.has_ended);
+            let has_ended = self.has_ended.lock();
             if *has_ended {
                 return;
             }

@@ -4,8 +4,8 @@ mod memory;
 mod pacing;
 mod partition;
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Mutex, OnceLock};
 
 use memory::Ledger;
 use pacing::Pacer;
@@ -14,9 +14,10 @@ use warpline_abi::*;
 use warpline_client::{Device, Result, current_context, sys};
 use warpline_share::board::Pacing;
 use warpline_share::{Claim, Folder, Member, Terms, protocol};
+use warpline_system::sync::Mutex;
 
 use crate::classes::{Teardown, Work, device_of};
-use crate::common::{beside_captures, lock};
+use crate::common::beside_captures;
 use crate::{Call, Next, Tool};
 
 /// More devices than a machine has.
@@ -124,7 +125,7 @@ impl Share {
                         Some(context) => pctx.write(context),
                         None => forward(next)?,
                     }
-                    lock(&self.created).push(*pctx);
+                    self.created.lock().push(*pctx);
                     Ok(())
                 }
                 Call::cuCtxSetCurrent { ctx } => {
@@ -192,7 +193,7 @@ impl Share {
 
     /// The owner of what the calling thread makes.
     fn owner(&self, device: Device) -> Owner {
-        let own = current_context().ok().filter(|context| lock(&self.created).contains(context));
+        let own = current_context().ok().filter(|context| self.created.lock().contains(context));
         own.map_or(Owner::Primary(device), Owner::Context)
     }
 
@@ -204,7 +205,7 @@ impl Share {
         let mut ended: Vec<_> =
             self.each_tenancy().map(|(device, _)| device).filter(is_over).map(Owner::Primary).collect();
         if let Teardown::Destroy(context) = teardown {
-            lock(&self.created).retain(|other| *other != context);
+            self.created.lock().retain(|other| *other != context);
             ended.push(Owner::Context(context));
         }
         for owner in ended {

@@ -3,7 +3,6 @@
 //! The device does the waiting and the marking, in the process's seat, so the host can run ahead as usual. Nothing is
 //! added to a stream that is being captured: a graph is paced as a whole when it is launched.
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
@@ -12,8 +11,9 @@ use warpline_abi::*;
 use warpline_client::{Result, output, sys};
 use warpline_share::Member;
 use warpline_share::board::{LANES, Pacing, Seat};
+use warpline_system::sync::Mutex;
 
-use super::{Owner, beside_captures, forward, lock};
+use super::{Owner, beside_captures, forward};
 use crate::classes::{Work, WorkKind};
 use crate::{Call, Next};
 
@@ -92,7 +92,7 @@ impl Pacer {
             return forward(next);
         };
 
-        let (lane, in_order) = (&seat.lanes[index], lock(&self.marking[index]));
+        let (lane, in_order) = (&seat.lanes[index], self.marking[index].lock());
         let number = lane.submitted.fetch_add(1, SeqCst).wrapping_add(1);
         self.member.hold_others();
         if gate.is_none_or(|gate| queue.add(&mut [gate, queue.write(&lane.started, number)]).is_err()) {
@@ -102,13 +102,13 @@ impl Pacer {
 
         let outcome = forward(next);
 
-        let in_order = lock(&self.marking[index]);
+        let in_order = self.marking[index].lock();
         let latest = lane.submitted.load(SeqCst);
         if queue.add(&mut [queue.write(&lane.finished, latest)]).is_err() {
             lane.finished.store(latest, SeqCst);
         }
         drop(in_order);
-        lock(&self.table).lanes[index].users -= 1;
+        self.table.lock().lanes[index].users -= 1;
         outcome
     }
 
@@ -125,13 +125,13 @@ impl Pacer {
 
     /// Follows the end of a context.
     pub fn forget(&self, owner: Owner) {
-        let ended: Vec<_> = lock(&self.table).views.extract_if(.., |view| view.owner == owner).collect();
+        let ended: Vec<_> = self.table.lock().views.extract_if(.., |view| view.owner == owner).collect();
         self.write_off(|context| ended.iter().any(|view| view.context == context));
     }
 
     /// A context that has failed or ended writes no more marks, and must not look busy for ever.
     fn write_off(&self, chosen: impl Fn(u64) -> bool) {
-        for (assignment, lane) in lock(&self.table).lanes.iter().zip(&self.member.seat().lanes) {
+        for (assignment, lane) in self.table.lock().lanes.iter().zip(&self.member.seat().lanes) {
             if chosen(assignment.key.context) {
                 lane.finished.store(lane.submitted.load(SeqCst), SeqCst);
             }
@@ -141,7 +141,7 @@ impl Pacer {
     fn view(&self, owner: impl FnOnce() -> Owner) -> Option<View> {
         // SAFETY: the only pointer is the output.
         let context = output(|id| unsafe { sys::cuCtxGetId(CUcontext(0), id) }).ok()?;
-        let views = &mut lock(&self.table).views;
+        let views = &mut self.table.lock().views;
         Some(views.iter().copied().find(|view| view.context == context).unwrap_or_else(|| {
             let explain = |status: &CUresult| {
                 warn(format_args!(
@@ -169,7 +169,7 @@ impl Pacer {
         // SAFETY: the call has no preconditions.
         let thread = if stream == CU_STREAM_PER_THREAD { unsafe { libc::pthread_self() } } else { 0 };
         let (key, seat, lanes) =
-            (StreamKey { context, stream, thread }, self.member.seat(), &mut lock(&self.table).lanes);
+            (StreamKey { context, stream, thread }, self.member.seat(), &mut self.table.lock().lanes);
         let idle = || lanes.iter().zip(&seat.lanes).position(|(it, lane)| it.users == 0 && !lane.is_pending());
         let index = lanes.iter().position(|it| it.key == key).or_else(idle).unwrap_or(lanes.len());
         if index == lanes.len() && index < LANES {

@@ -2,13 +2,13 @@
 
 use std::num::NonZeroU32;
 use std::ptr;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use warpline_abi::*;
 use warpline_client::{Device, Result, current_context, output, sys};
+use warpline_system::sync::Mutex;
 
-use super::{forward, lock};
+use super::forward;
 use crate::Next;
 use crate::classes::Teardown;
 
@@ -78,13 +78,13 @@ impl Partition {
 impl Partitions {
     /// How many multiprocessors the process's contexts have on a device, if that is not all.
     pub fn size(&self, device: Device, wanted: NonZeroU32) -> Option<u32> {
-        let made = lock(&self.all).iter().find(|it| it.device == device).map(|it| it.multiprocessors);
+        let made = self.all.lock().iter().find(|it| it.device == device).map(|it| it.multiprocessors);
         made.or_else(|| split(device, wanted).ok()?.as_ref().map(multiprocessors))
     }
 
     /// Replaces a primary context that has just been retained.
     pub fn retain(&self, device: Device, wanted: NonZeroU32, context: &mut CUcontext) -> Result<()> {
-        let mut all = lock(&self.all);
+        let mut all = self.all.lock();
         if !all.iter().any(|it| it.device == device && it.primary.is_some()) {
             // SAFETY: this undoes the program's call, which is about to fail.
             let release = |_: &_| _ = unsafe { sys::cuDevicePrimaryCtxRelease(device.0) };
@@ -108,7 +108,7 @@ impl Partitions {
     /// Does what `cuCtxCreate` does. Absent if the program may have the whole device.
     pub fn create(&self, device: Device, wanted: NonZeroU32) -> Result<Option<CUcontext>> {
         let Some(partition) = Partition::new(device, wanted)? else { return Ok(None) };
-        let context = lock(&self.all).push_mut(partition).context;
+        let context = self.all.lock().push_mut(partition).context;
         // SAFETY: the context is live.
         unsafe { sys::cuCtxPushCurrent(context) }.map(|()| Some(context))
     }
@@ -116,7 +116,7 @@ impl Partitions {
     /// What to make current in place of a primary context. NVIDIA's runtime has private ways to learn that handle.
     pub fn stand_in(&self, context: CUcontext) -> Option<CUcontext> {
         let stands_for = |it: &&Partition| it.primary.is_some_and(|(primary, _)| primary == context);
-        self.in_use.load(Ordering::Acquire).then(|| lock(&self.all).iter().find(stands_for).map(|it| it.context))?
+        self.in_use.load(Ordering::Acquire).then(|| self.all.lock().iter().find(stands_for).map(|it| it.context))?
     }
 
     /// Makes a call that may end a context, and ends the partitions that go with it. A partition's memory is
@@ -131,7 +131,7 @@ impl Partitions {
             }
             _ => false,
         };
-        let ended = lock(&self.all).extract_if(.., ends).next();
+        let ended = self.all.lock().extract_if(.., ends).next();
         match ended {
             Some(partition) if partition.primary.is_none() => {
                 free_all(partition.context);

@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 use std::ptr;
-use std::sync::Mutex;
 
 use warpline_abi::*;
 use warpline_client::{output, sys};
+use warpline_system::sync::Mutex;
 use warpline_usage::{Device, Kernel, Usage};
 
 use crate::Call;
 use crate::classes::Transfer;
-use crate::common::{kernel_name, lock};
+use crate::common::kernel_name;
 
 /// The counter of each kernel that has been seen.
 pub struct Names {
@@ -26,19 +26,19 @@ impl Names {
     /// # Safety
     /// The handle is a live `CUfunction` or `CUkernel`.
     pub unsafe fn of(&self, function: CUfunction) -> Option<&'static Kernel> {
-        if let Some(&known) = lock(&self.known).get(&function) {
+        if let Some(&known) = self.known.lock().get(&function) {
             return known;
         }
         // SAFETY: the caller's promise.
         let name = unsafe { kernel_name(function) };
         let usage = self.usage;
         let kernel = name.and_then(|name| usage.kernels.entry(name, |kernel| usage.set_text(&kernel.name, name)));
-        lock(&self.known).insert(function, kernel);
+        self.known.lock().insert(function, kernel);
         kernel
     }
 
     pub fn forget(&self) {
-        lock(&self.known).clear();
+        self.known.lock().clear();
     }
 }
 

@@ -8,16 +8,17 @@ mod sampler;
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use warpline_abi::*;
 use warpline_client::{Device, output, sys};
+use warpline_system::sync::Mutex;
 use warpline_usage::{self as usage, Usage};
 
 use self::batch::{Batch, Names};
 use self::sampler::Sampler;
 use crate::classes::{Teardown, Work, WorkKind};
-use crate::common::{inside, lock};
+use crate::common::inside;
 use crate::{Call, Next, Tool};
 
 /// A context, and the counters of its device.
@@ -92,7 +93,7 @@ impl Observer {
     fn before(&self, call: &Call) {
         let forget = |ends: &dyn Fn(&Context) -> bool| {
             self.sampler.forget(ends);
-            lock(&self.contexts).retain(|_, context| !ends(context));
+            self.contexts.lock().retain(|_, context| !ends(context));
             self.names.forget();
         };
         match (call.teardown(), call) {
@@ -102,7 +103,7 @@ impl Observer {
             }
             (_, Call::cuGreenCtxDestroy { .. }) => forget(&|_| true),
             (_, Call::cuModuleUnload { .. } | Call::cuLibraryUnload { .. }) => self.names.forget(),
-            (_, Call::cuGraphExecDestroy { hGraphExec }) => drop(lock(&self.graphs).remove(hGraphExec)),
+            (_, Call::cuGraphExecDestroy { hGraphExec }) => drop(self.graphs.lock().remove(hGraphExec)),
             _ => {}
         }
     }
@@ -123,7 +124,7 @@ impl Observer {
         };
         // SAFETY: the driver has just accepted the graph.
         let batch = unsafe { Batch::of(graph, &self.names) };
-        lock(&self.graphs).insert(executable, Arc::new(batch));
+        self.graphs.lock().insert(executable, Arc::new(batch));
     }
 
     fn started(&self, status: CUresult) {
@@ -153,7 +154,7 @@ impl Observer {
             }
             WorkKind::Graph(executable) => {
                 context.counters.graphs.add(1);
-                let batch = lock(&self.graphs).get(&executable).cloned()?;
+                let batch = self.graphs.lock().get(&executable).cloned()?;
                 batch.count(context.counters)
             }
             WorkKind::Copy | WorkKind::Fill => {
@@ -174,7 +175,7 @@ impl Observer {
     fn context_of(&self, stream: CUstream) -> Option<Context> {
         // SAFETY: the driver has just accepted the stream.
         let handle = output(|context| unsafe { sys::cuStreamGetCtx(stream, context) }).ok()?;
-        if let Some(&known) = lock(&self.contexts).get(&handle) {
+        if let Some(&known) = self.contexts.lock().get(&handle) {
             return Some(known);
         }
         let device = inside(handle, Device::current)?;
@@ -184,6 +185,6 @@ impl Observer {
             self.usage.set_text(&counters.name, identity.name.as_bytes());
             self.usage.set_text(&counters.uuid, identity.uuid().as_bytes());
         })?;
-        Some(*lock(&self.contexts).entry(handle).or_insert(Context { handle, device, counters }))
+        Some(*self.contexts.lock().entry(handle).or_insert(Context { handle, device, counters }))
     }
 }

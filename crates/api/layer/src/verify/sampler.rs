@@ -7,15 +7,16 @@
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use warpline_abi::*;
 use warpline_client::{output, sys};
+use warpline_system::sync::Mutex;
 use warpline_usage::{Usage, now};
 
 use super::Context;
-use crate::common::{inside, lock, spawn};
+use crate::common::{inside, spawn};
 
 const PERIOD: Duration = Duration::from_millis(1);
 /// The most nanoseconds that one sample stands for, since the process may have been stopped.
@@ -78,14 +79,14 @@ impl Sampler {
         // SAFETY: the call has no preconditions.
         let thread = if stream == CU_STREAM_PER_THREAD { unsafe { libc::pthread_self() } } else { 0 };
         let key = (context.handle, stream, thread);
-        let known = lock(&self.watches).get(&key).cloned();
+        let known = self.watches.lock().get(&key).cloned();
         let watch = known.or_else(|| {
             // SAFETY: the only pointer is the output.
             let create = || output(|event| unsafe { sys::cuEventCreate(event, CU_EVENT_DISABLE_TIMING.0) });
             let event = inside(context.handle, create)?;
             let watch = Watch { context, event, recorded: 0.into(), finished: 0.into(), idle_samples: 0.into() };
             RUNNING.get_or_init(|| self.start());
-            Some(lock(&self.watches).entry(key).or_insert(Arc::new(watch)).clone())
+            Some(self.watches.lock().entry(key).or_insert(Arc::new(watch)).clone())
         })?;
         // SAFETY: the event is of the stream's context.
         unsafe { sys::cuEventRecord(watch.event, stream) }.ok()?;
@@ -95,15 +96,15 @@ impl Sampler {
 
     /// Destroys the events of contexts that are about to end.
     pub fn forget(&self, ends: &dyn Fn(&Context) -> bool) {
-        let _between_samples = lock(&self.ended);
-        lock(&self.watches).retain(|_, watch| !ends(&watch.context));
+        let _between_samples = self.ended.lock();
+        self.watches.lock().retain(|_, watch| !ends(&watch.context));
     }
 
     fn start(&'static self) -> (&'static Self, u32) {
         /// Registered after the driver's own handlers, this runs before them.
         extern "C" fn stop() {
             if let Some((sampler, _)) = RUNNING.get().filter(|(_, pid)| *pid == std::process::id()) {
-                *lock(&sampler.ended) = true;
+                *sampler.ended.lock() = true;
             }
         }
         if let Err(error) = spawn("warpline-verify", || self.run()) {
@@ -132,11 +133,11 @@ impl Sampler {
 
     /// The contexts that are busy, or none if the process is exiting.
     fn sample(&self) -> Option<Vec<Context>> {
-        let ended = lock(&self.ended);
+        let ended = self.ended.lock();
         if *ended {
             return None;
         }
-        let watches: Vec<_> = lock(&self.watches).values().cloned().collect();
+        let watches: Vec<_> = self.watches.lock().values().cloned().collect();
         let mut busy = Vec::<Context>::new();
         for watch in &watches {
             if busy.iter().all(|context| context.device != watch.context.device) && watch.is_busy() {
@@ -144,7 +145,7 @@ impl Sampler {
             }
         }
         // The table and this sample have a reference each. Any other belongs to a launch.
-        lock(&self.watches).retain(|_, watch| {
+        self.watches.lock().retain(|_, watch| {
             let is_finished = watch.recorded.load(Acquire) == watch.finished.load(Relaxed);
             Arc::strong_count(watch) > 2 || !is_finished || watch.idle_samples.load(Relaxed) < PATIENCE
         });

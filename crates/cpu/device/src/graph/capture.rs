@@ -4,8 +4,9 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use warpline_system::sync::Mutex;
+
 use super::{Edge, Graph, Node};
-use crate::sync::Mutex;
 use crate::{Context, Error, Id, Result, Stream, StreamKind, System, require, thread_token};
 
 /// Which threads are kept from calls that cannot be captured, such as allocating.

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use warpline_system::sync::Mutex;
+
 use super::{Graph, Plan, Work};
 use crate::monitor::Party;
 use crate::schedule::Milestone;
-use crate::sync::Mutex;
 use crate::{Error, Id, Operation, Result, Stream, require};
 
 /// How a graph differs from the one that an executable was made from.

@@ -18,9 +18,9 @@ pub use executable::{Executable, Mismatch, UpdateError};
 pub use plan::Plan;
 pub(crate) use run::start;
 use rustc_hash::FxHashSet;
+use warpline_system::sync::Mutex;
 
 use crate::memory::{Buffer, GraphMemory, Kind};
-use crate::sync::Mutex;
 use crate::{Context, Error, Event, Id, Operation, Result, System, Word, require};
 
 /// The deepest that graphs may be nested in one another.

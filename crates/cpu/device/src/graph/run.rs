@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use smallvec::SmallVec;
+use warpline_system::sync::Mutex;
 
 use super::{Branching, Plan, Work};
 use crate::monitor::Ticket;
 use crate::operation::Start;
 use crate::schedule::{Continuation, Handoff, Sequence, Started};
-use crate::sync::Mutex;
 use crate::{Context, Error, Operation, explain};
 
 /// The step that stands for the start of the run. After the plan's own steps come as many again, each for the end of

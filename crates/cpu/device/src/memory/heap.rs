@@ -8,10 +8,10 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use warpline_system::sync::Mutex;
 use warpline_system::{Access, Reservation, machine};
 
 use super::ranges::FreeRanges;
-use crate::sync::Mutex;
 use crate::{Error, Result};
 
 /// The alignment of every allocation.

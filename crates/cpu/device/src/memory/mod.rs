@@ -23,9 +23,9 @@ pub use sharing::Export;
 pub use transfer::{Extent, Fill, Place, Transfer};
 
 use warpline_system::machine;
+use warpline_system::sync::{Mutex, RwLock};
 
 use crate::monitor::{Monitor, Notice};
-use crate::sync::{Mutex, RwLock};
 use crate::{Access, Error, Id, Result, Settings, require};
 
 /// What an allocation is for.

@@ -7,11 +7,12 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
+use warpline_system::sync::Mutex;
+
 use super::{ALIGNMENT, Buffer, Kind, Memory, Owner, Request};
 use crate::graph::Work;
 use crate::monitor::Notice;
 use crate::schedule::Milestone;
-use crate::sync::Mutex;
 use crate::{Error, Id, Operation, Result, Stream, require};
 
 /// How many freed blocks of a fitting size an allocation looks at before it takes new memory.

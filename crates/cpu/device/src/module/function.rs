@@ -72,7 +72,7 @@ pub struct Function {
     /// The address of each symbol of the kernel's program.
     symbols: OnceLock<Vec<u64>>,
     /// The shape and arguments of a launch that is described a piece at a time.
-    pub draft: crate::sync::Mutex<(crate::LaunchConfig, Vec<u8>)>,
+    pub draft: warpline_system::sync::Mutex<(crate::LaunchConfig, Vec<u8>)>,
 }
 
 impl Function {

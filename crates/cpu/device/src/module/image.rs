@@ -8,12 +8,12 @@ use rustc_hash::FxHashMap;
 use warpline_fatbin as fatbin;
 use warpline_lower::{self as lower, Global, KernelInfo};
 use warpline_ptx::{self as ptx, ItemId, ItemKind};
+use warpline_system::sync::Mutex;
 
 use super::function::Settings;
 use super::variables::Storage;
 use crate::architecture::{CONSTANT_BYTES, DEFAULT_SHARED_BYTES};
 use crate::engine::Engines;
-use crate::sync::Mutex;
 use crate::{Error, Id, Result, Setting, System, explain};
 
 /// PTX text up to this size is checked whole when it is loaded, as a GPU's driver would. Larger text, and all that a

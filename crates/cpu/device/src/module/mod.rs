@@ -15,8 +15,8 @@ pub use image::{Image, Kernel, LoadError};
 use rustc_hash::FxHashMap;
 pub use variables::Variable;
 use variables::Variables;
+use warpline_system::sync::RwLock;
 
-use crate::sync::RwLock;
 use crate::{Context, Error, Id, Result};
 
 /// An image in a context.

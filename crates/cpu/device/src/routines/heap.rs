@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use warpline_system::sync::Mutex;
 
 use crate::memory::{Buffer, FreeRanges, Kind};
-use crate::sync::Mutex;
 use crate::{Context, Limit};
 
 const ALIGNMENT: u64 = 16;

@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use warpline_machine::{Caller, Fault, Slot, memory};
+use warpline_system::sync::Mutex;
 
 use crate::graph::Plan;
 use crate::memory::{Extent, Fill, Place, Transfer};
-use crate::sync::Mutex;
 use crate::{Error, Function, Id, Launch, LaunchConfig, Limit, Operation, explain};
 
 /// `cudaStreamTailLaunch`: what is launched into it runs after all other children.

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use warpline_machine::Fault;
 use warpline_system::files;
+use warpline_system::sync::Mutex;
 
 use super::{read, read_string};
-use crate::sync::Mutex;
 
 /// Widths and precisions are cut to this, so that a stray argument cannot exhaust memory.
 const WIDEST: i32 = 1 << 16;

@@ -223,7 +223,7 @@ impl Share {
             Fault::BadTarget => Error::InvalidProgramCounter,
             Fault::IllegalInstruction => Error::IllegalInstruction,
             Fault::Assertion => Error::Assert,
-            Fault::Trap | Fault::Deadlock | Fault::Internal => Error::LaunchFailed,
+            Fault::Trap | Fault::Deadlock | Fault::NoAddressSpace | Fault::Internal => Error::LaunchFailed,
         };
         let function = self.run.launch.function();
         // A failed assertion has spoken for itself.

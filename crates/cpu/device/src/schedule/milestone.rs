@@ -1,10 +1,11 @@
 //! A point in a stream that threads and other streams can wait for.
 
-use std::sync::{Arc, Condvar, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use warpline_system::sync::{Condvar, Mutex, spin_until};
+
 use super::{Continuation, Handoff, Pool, Serial, Shuffle, Started};
-use crate::sync::{Mutex, spin_until};
 use crate::{Error, Result};
 
 /// How long a host thread watches before it sleeps: about what sleeping and waking would cost.
@@ -80,7 +81,7 @@ impl Milestone {
             if !std::mem::replace(&mut waiters.sleeping_threads, true) {
                 Shuffle::get().inspect(|shuffle| shuffle.awaited());
             }
-            waiters = self.wake.wait(waiters).unwrap_or_else(PoisonError::into_inner);
+            waiters = self.wake.wait(waiters);
         }
         Ok(())
     }

@@ -1,12 +1,13 @@
 //! The worker threads and their queue.
 
 use std::collections::VecDeque;
+use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use warpline_system::sync::{Condvar, Mutex, spin_until};
+
 use super::{Continuation, Shuffle, Worker};
-use crate::sync::{Mutex, spin_until};
 
 /// How long an idle worker looks for work before it sleeps. It bridges the gap between a program's launches.
 const SPIN: Duration = Duration::from_micros(100);
@@ -204,7 +205,7 @@ impl Pool {
                 state = self.state.lock();
             } else {
                 state.sleeping += 1;
-                state = self.wake.wait_while(state, |state| state.wakeups == 0).unwrap_or_else(PoisonError::into_inner);
+                state = self.wake.wait_while(state, |state| state.wakeups == 0);
                 state.wakeups -= 1;
                 idle_since = None;
             }

@@ -9,7 +9,7 @@ use warpline_machine::{Fault, Grid, Place, Routines, Runner, SHARED_SPAN, SHARED
 use warpline_system::{Access, Reservation, machine};
 
 use super::Shuffle;
-use crate::{Id, Launch, explain};
+use crate::{Id, Launch};
 
 /// How many runners and windows a worker keeps for later launches.
 const KEPT: usize = 96;
@@ -85,10 +85,8 @@ impl Worker {
             clusters = other..other + 1;
         }
         let (code, ranks) = (launch.executable(), launch.cluster_blocks() as u32);
-        let Some(window) = self.windows.pop().or_else(Window::new).and_then(|window| window.provide(ranks)) else {
-            explain!("cannot map shared memory for another resident block");
-            return Err(Fault::Internal);
-        };
+        let window = self.windows.pop().or_else(Window::new).and_then(|window| window.provide(ranks));
+        let window = window.ok_or(Fault::NoAddressSpace)?;
         let mut running = SmallVec::new();
         for rank in 0..ranks {
             let kept = self.runners.iter().rposition(|(id, _)| *id == code.id);

@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Condvar, Once, PoisonError};
+use std::sync::Once;
 
-use crate::sync::Mutex;
+use warpline_system::sync::{Condvar, Mutex};
 
 thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
 
@@ -41,8 +41,7 @@ impl Serial {
         warpline_system::thread::block_asynchronous_signals();
         INSIDE.set(true);
         loop {
-            let waited = self.arrived.wait_while(self.jobs.lock(), |jobs| jobs.is_empty());
-            let job = waited.unwrap_or_else(PoisonError::into_inner).pop_front();
+            let job = self.arrived.wait_while(self.jobs.lock(), |jobs| jobs.is_empty()).pop_front();
             let _ = job.map(|job| catch_unwind(AssertUnwindSafe(job)));
         }
     }

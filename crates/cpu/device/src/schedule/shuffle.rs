@@ -3,12 +3,11 @@
 //! There is one worker, and it holds back while the application is making calls. It runs while a thread waits for it,
 //! or once the application polls or falls silent, and it takes the tasks that it has in a random order.
 
-use std::sync::{Condvar, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-
-use crate::sync::Mutex;
+use warpline_system::sync::{Condvar, Mutex};
 
 /// How long a silence must last. Each one shortens the next, for programs that wait by watching memory.
 const LONGEST_SILENCE: Duration = Duration::from_millis(250);
@@ -75,7 +74,7 @@ impl Shuffle {
         let mut state = self.state.lock();
         while let Some(called) = state.called.filter(|_| state.awaited == 0) {
             match state.silence.checked_sub(called.elapsed()) {
-                Some(left) => state = self.changed.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0,
+                Some(left) => state = self.changed.wait_timeout(state, left),
                 None => (state.called, state.silence) = (None, SHORTEST_SILENCE.max(state.silence * 7 / 8)),
             }
         }

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
-use std::sync::{Mutex, PoisonError};
+
+use warpline_system::sync::Mutex;
 
 /// Entries are reused but never freed, so readers need no lock. An unused one ends at 0.
 struct Entry {
@@ -27,7 +28,7 @@ pub struct RegisteredCode(&'static Entry);
 #[must_use]
 pub fn register_code(range: Range<usize>) -> RegisteredCode {
     super::install();
-    let mut unused = UNUSED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut unused = UNUSED.lock();
     let entry = unused.pop().unwrap_or_else(|| {
         let entry: &Entry = Box::leak(Box::new(Entry { start: 0.into(), end: 0.into(), next: first() }));
         FIRST.store(std::ptr::from_ref(entry).cast_mut(), SeqCst);
@@ -41,7 +42,7 @@ pub fn register_code(range: Range<usize>) -> RegisteredCode {
 impl Drop for RegisteredCode {
     fn drop(&mut self) {
         self.0.end.store(0, SeqCst);
-        UNUSED.lock().unwrap_or_else(PoisonError::into_inner).push(self.0);
+        UNUSED.lock().push(self.0);
     }
 }
 

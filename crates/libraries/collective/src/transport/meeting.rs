@@ -5,17 +5,18 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv6Addr, Shutdown, SocketAddr, TcpListener};
 use std::os::fd::AsRawFd;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, Zeroable};
 use socket2::Socket;
+use warpline_system::sync::Mutex;
 
 use super::network::GRACE;
 use super::ucx::{self, Endpoint, Listener, Request, Target, Worker};
 use super::{Card, MOST_RANKS, Port, lost, this_process, timeout};
 use crate::types::*;
-use crate::{Error, Result, lock, require};
+use crate::{Error, Result, require};
 
 /// Names the layout of ids and of all messages between processes.
 const MAGIC: [u8; 8] = *b"warpncc1";
@@ -117,12 +118,12 @@ impl Invitation {
             };
             std::thread::Builder::new().name("nccl-meeting".into()).spawn(move || {
                 if let Err(error) = Door::open_when_rung(bell.into(), it.secret, &meeting) {
-                    lock(&meeting).end(Err(error));
+                    meeting.lock().end(Err(error));
                 }
             })?;
         }
-        let mut meetings = lock(&MEETINGS);
-        meetings.retain(|_, meeting| lock(meeting).outcome.is_none());
+        let mut meetings = MEETINGS.lock();
+        meetings.retain(|_, meeting| meeting.lock().outcome.is_none());
         meetings.insert(it.secret, meeting);
         Ok(it)
     }
@@ -142,14 +143,14 @@ impl Invitation {
         if self.host != this_process() {
             return self.visit(arrival, port);
         }
-        let meeting = lock(&MEETINGS).get(&self.secret).filter(|it| lock(it).outcome.is_none()).cloned();
+        let meeting = MEETINGS.lock().get(&self.secret).filter(|it| it.lock().outcome.is_none()).cloned();
         let meeting = meeting.ok_or_else(|| Error::new(ncclInvalidUsage, "the id has been used already"))?;
-        lock(&meeting).admit(&arrival);
+        meeting.lock().admit(&arrival);
         let outcome = wait(port, || {
-            let meeting = lock(&meeting);
+            let meeting = meeting.lock();
             meeting.outcome.as_ref().filter(|_| !meeting.is_listening).cloned().transpose()
         });
-        outcome.inspect_err(|error| lock(&meeting).end(Err(lost(rank, format_args!("gave up: {}", error.cause)))))
+        outcome.inspect_err(|error| meeting.lock().end(Err(lost(rank, format_args!("gave up: {}", error.cause)))))
     }
 
     fn visit(&self, arrival: Arrival, port: &Port) -> Result<Vec<Card>> {
@@ -246,7 +247,7 @@ impl Door {
         let mut wanted = libc::pollfd { fd: bell.as_raw_fd(), events: libc::POLLIN, revents: 0 };
         // SAFETY: there is one entry.
         while unsafe { libc::poll(&raw mut wanted, 1, 1000) } <= 0 {
-            if lock(meeting).outcome.is_some() {
+            if meeting.lock().outcome.is_some() {
                 return Ok(());
             }
         }
@@ -255,7 +256,7 @@ impl Door {
         bell.shutdown(Shutdown::Both)?;
         let worker = worker?;
         let listener = worker.listen(address)?;
-        lock(meeting).is_listening = true;
+        meeting.lock().is_listening = true;
         Self { guests: Vec::new(), listener, worker, secret, meeting: meeting.clone() }.serve();
         Ok(())
     }
@@ -265,7 +266,7 @@ impl Door {
             let running = ucx::until_exit();
             self.answer();
             drop(running);
-            if let Some(outcome) = &lock(&self.meeting).outcome {
+            if let Some(outcome) = &self.meeting.lock().outcome {
                 break outcome.clone();
             }
             std::thread::sleep(PAUSE);
@@ -277,7 +278,7 @@ impl Door {
         }
         self.tell(&verdict, outcome.as_deref().unwrap_or_default());
         drop(self);
-        lock(&meeting).is_listening = false;
+        meeting.lock().is_listening = false;
     }
 
     fn answer(&mut self) {
@@ -295,10 +296,10 @@ impl Door {
             let heard = guest.hearing.take_if(|request| request.outcome().is_some());
             if heard.is_some_and(|request| request.outcome() == Some(Ok(()))) && guest.memory.1.secret == self.secret {
                 guest.is_admitted = true;
-                lock(&self.meeting).admit(&guest.memory.1);
+                self.meeting.lock().admit(&guest.memory.1);
             }
             if guest.is_admitted && guest.endpoint.is_broken() {
-                lock(&self.meeting).end(Err(lost(guest.memory.1.rank as usize, "left before the others had come")));
+                self.meeting.lock().end(Err(lost(guest.memory.1.rank as usize, "left before the others had come")));
             }
         }
     }

@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, MutexGuard, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use bytemuck::Zeroable;
+use warpline_system::sync::{Condvar, Mutex};
 
 use super::network::{GRACE, Network};
 use super::ucx::{self, Request};
 use super::{Card, Channel, Exchange, Health, Message, Signal, aborted, lost, this_process, timeout};
 use crate::types::*;
-use crate::{Error, Result, lock};
+use crate::{Error, Result};
 
 /// The network is watched closely for this long after it last moved, and then with pauses.
 const EAGER_WATCH: Duration = Duration::from_millis(2);
@@ -66,7 +67,7 @@ impl Port {
         let (number, place) = (NEXT.fetch_add(1, Ordering::Relaxed), OnceLock::new());
         let port =
             Arc::new(Self { number, place, inbox: Mutex::default(), state: Mutex::default(), posted: Condvar::new() });
-        let mut ports = lock(&PORTS);
+        let mut ports = PORTS.lock();
         ports.retain(|_, port| port.strong_count() > 0);
         ports.insert(number, Arc::downgrade(&port));
         port
@@ -76,22 +77,22 @@ impl Port {
     pub fn card(&self, may_have_remote_peers: bool) -> Result<Card> {
         let mut card = Card { process: this_process(), port: self.number, ..Card::zeroed() };
         if may_have_remote_peers && ucx::load().is_ok() {
-            lock(&self.state).network = Some(Network::new(&mut card)?);
+            self.state.lock().network = Some(Network::new(&mut card)?);
         }
         Ok(card)
     }
 
     /// Returns once every rank has connected.
     pub fn connect(self: &Arc<Self>, rank: usize, cards: &[Card]) -> Result {
-        let find = |card: &Card| card.is_local().then(|| lock(&PORTS).get(&card.port).cloned().unwrap_or_default());
+        let find = |card: &Card| card.is_local().then(|| PORTS.lock().get(&card.port).cloned().unwrap_or_default());
         self.place.get_or_init(|| (rank, cards.iter().map(find).collect()));
         if self.has_remote_peers() {
             ucx::load()?;
-            lock(&self.state).network.as_mut().ok_or_else(aborted)?.connect(rank, cards)?;
+            self.state.lock().network.as_mut().ok_or_else(aborted)?.connect(rank, cards)?;
             let port = self.clone();
             std::thread::Builder::new().name("nccl-network".into()).spawn(move || port.watch())?;
         } else {
-            lock(&self.state).network = None;
+            self.state.lock().network = None;
         }
         self.gather(&Vec::from_iter(0..cards.len()), 0u8).wait(self).map(drop)
     }
@@ -105,7 +106,7 @@ impl Port {
     }
 
     pub fn failure(&self) -> Option<Error> {
-        lock(&self.inbox).failure.clone()
+        self.inbox.lock().failure.clone()
     }
 
     /// Starts an exchange. If it `may_linger`, this thread drives the network for as long as that is moving.
@@ -114,8 +115,8 @@ impl Port {
     /// The memory that it names is the transport's until its signal is raised or the port is closed.
     pub unsafe fn post(&self, exchange: &Exchange, may_linger: bool) {
         let (&Exchange { channel, signal, .. }, (rank, peers)) = (exchange, self.place());
-        let (mut state, mut written) = (lock(&self.state), Vec::new());
-        let health = lock(&self.inbox).health;
+        let (mut state, mut written) = (self.state.lock(), Vec::new());
+        let health = self.inbox.lock().health;
         if health == Health::Gone {
             return;
         }
@@ -137,7 +138,7 @@ impl Port {
                     active.sends.push((message.peer, network.send(channel, message)));
                 } else if let Some(peer) = peers[message.peer].as_ref().and_then(Weak::upgrade) {
                     let letter = Letter::write(message);
-                    lock(&peer.inbox).letters.entry((rank, channel)).or_default().push_back(letter);
+                    peer.inbox.lock().letters.entry((rank, channel)).or_default().push_back(letter);
                     written.push(peer);
                 }
             }
@@ -145,11 +146,11 @@ impl Port {
         let is_remote = !(active.sends.is_empty() && active.receives.is_empty());
         state.active.push(active);
         self.advance(state);
-        written.iter().for_each(|peer| _ = peer.advance(lock(&peer.state)));
+        written.iter().for_each(|peer| _ = peer.advance(peer.state.lock()));
         if is_remote && may_linger {
             self.drive();
         }
-        if is_remote && !lock(&self.state).active.is_empty() {
+        if is_remote && !self.state.lock().active.is_empty() {
             self.posted.notify_one();
         }
     }
@@ -158,7 +159,7 @@ impl Port {
     fn drive(&self) {
         let mut moved = Instant::now();
         while moved.elapsed() < EAGER_WATCH {
-            let state = lock(&self.state);
+            let state = self.state.lock();
             if state.active.is_empty() {
                 return;
             }
@@ -168,15 +169,15 @@ impl Port {
 
     fn watch(&self) {
         loop {
-            let state = lock(&self.state);
+            let state = self.state.lock();
             if state.network.is_none() {
                 return;
             }
             let was_idle = state.active.is_empty();
             let waited = self.posted.wait_timeout(state, if was_idle { IDLE_PAUSE } else { WATCH_PAUSE });
-            drop(waited.unwrap_or_else(PoisonError::into_inner));
+            drop(waited);
             let _running = ucx::until_exit();
-            let mut state = lock(&self.state);
+            let mut state = self.state.lock();
             state.network.iter_mut().for_each(Network::keep_alive);
             if self.advance(state) {
                 self.drive();
@@ -188,7 +189,7 @@ impl Port {
     fn advance(&self, mut state: MutexGuard<State>) -> bool {
         let State { active, network } = &mut *state;
         let moved = network.as_mut().is_some_and(Network::progress);
-        let (health, mut failure) = (lock(&self.inbox).health, None);
+        let (health, mut failure) = (self.inbox.lock().health, None);
         active.retain_mut(|it| {
             if it.failed.is_none() {
                 let outcome =
@@ -226,9 +227,9 @@ impl Port {
         for message in std::mem::take(&mut active.letters) {
             // Before its letters, since a rank writes those before it goes.
             let peer = self.place().1[message.peer].as_ref().and_then(Weak::upgrade);
-            let health = peer.map_or(Health::Gone, |peer| lock(&peer.inbox).health);
+            let health = peer.map_or(Health::Gone, |peer| peer.inbox.lock().health);
             let is_next = missing.iter().all(|earlier| earlier.peer != message.peer);
-            let take = || lock(&self.inbox).letters.get_mut(&(message.peer, channel))?.pop_front();
+            let take = || self.inbox.lock().letters.get_mut(&(message.peer, channel))?.pop_front();
             match is_next.then(take).flatten() {
                 // What a rank that has failed refers to may have been freed.
                 Some(letter) if health.serves(channel) || !message.by_reference => {
@@ -256,17 +257,17 @@ impl Port {
 
     /// Returns the error if it is the first.
     fn record(&self, error: Error) -> Option<Error> {
-        let mut inbox = lock(&self.inbox);
+        let mut inbox = self.inbox.lock();
         inbox.health = inbox.health.max(Health::Failed);
         inbox.failure.is_none().then(|| inbox.failure.insert(error).clone())
     }
 
     fn announce(&self, health: Health) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.network.iter_mut().for_each(|network| network.announce(health));
         drop(state);
         let neighbours = self.place().1.iter().flatten().filter_map(Weak::upgrade);
-        neighbours.for_each(|port| _ = port.advance(lock(&port.state)));
+        neighbours.for_each(|port| _ = port.advance(port.state.lock()));
     }
 
     /// Ends every exchange of data, now and later, here and at the peers that depend on it.
@@ -281,9 +282,9 @@ impl Port {
 
     /// After this, it touches no memory that an exchange has named.
     pub fn close(&self) {
-        lock(&self.inbox).health = Health::Gone;
+        self.inbox.lock().health = Health::Gone;
         self.announce(Health::Gone);
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         for active in state.active.drain(..) {
             // SAFETY: the poster keeps the signal until now.
             unsafe { &*(active.signal as *const Signal) }.raise(true);

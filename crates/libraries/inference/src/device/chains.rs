@@ -1,11 +1,12 @@
 //! Generated kernels, and the caches that keep them from being written or compiled twice.
 
 use std::ffi::CString;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
 use warpline_ptx::{Module, link};
 use warpline_support::{Hopper, Kernels, Shape, Target, kernel_file};
+use warpline_system::sync::Mutex;
 
 use super::Queue;
 use crate::generate::{FIRST_OPERAND, Generated, RESULT, STATUS, generate, starts_early};
@@ -31,7 +32,7 @@ pub struct Kernel {
 pub struct Chains(FxHashMap<Chain, Arc<Kernel>>);
 
 fn compiled(text: String) -> Result<Arc<Kernels>> {
-    let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut compiled = COMPILED.lock();
     if let Some(code) = compiled.get(&text) {
         return Ok(code.clone());
     }

@@ -1,11 +1,12 @@
 //! Device memory: what an engine owns, and the tensors that come and go.
 
 use std::mem::ManuallyDrop;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use warpline_abi::*;
 use warpline_client::{current_context, output, sys};
 use warpline_support::Buffer;
+use warpline_system::sync::Mutex;
 
 use super::Current;
 use crate::tensor::{check_shape, count};
@@ -76,7 +77,7 @@ pub struct Loan(Option<Allocation>, Weak<Mutex<Vec<Allocation>>>);
 impl Pool {
     /// A loan and its address.
     pub fn lend(&self, bytes: u64) -> Result<(Arc<Loan>, u64)> {
-        let mut spare = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spare = self.0.lock();
         let found = spare.iter().rposition(|memory| (bytes..=2 * with_slack(bytes)).contains(&memory.bytes));
         let memory = found.map_or_else(|| Allocation::new(with_slack(bytes)), |at| Ok(spare.remove(at)))?;
         let address = memory.address();
@@ -87,7 +88,7 @@ impl Pool {
 impl Drop for Loan {
     fn drop(&mut self) {
         let Some(pool) = self.1.upgrade() else { return };
-        let mut spare = pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spare = pool.lock();
         spare.extend(self.0.take());
         if spare.len() > MOST_SPARE {
             spare.remove(0);

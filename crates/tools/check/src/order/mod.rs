@@ -14,8 +14,8 @@ pub use clock::{Clock, Position};
 pub use history::{Actor, Hand, History, Record, Work};
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpline_device::monitor::Party;
-use warpline_device::sync::Mutex;
 use warpline_device::{Id, Operation, Stream, StreamKind};
+use warpline_system::sync::Mutex;
 
 use crate::host::Call;
 

@@ -18,7 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 pub use suppressions::Suppressions;
 use symbols::Symbols;
-pub use text::{Style, printable, short, source_lines};
+pub use text::{Style, short, source_lines};
 
 use crate::journal::{Entry, Reader};
 

@@ -4,6 +4,8 @@ use std::fmt::Write;
 use std::io::Read;
 use std::path::Path;
 
+use warpline_names::{clipped, printable};
+
 use super::{Access, Finding, Frame, Memory, Position, Report, bytes, plural};
 
 /// Only so much of a source file is read, and so much of a line or a kernel's signature shown.
@@ -37,17 +39,10 @@ impl Style {
     }
 }
 
-/// The user's text, of bounded length and with nothing that a terminal would act on.
-pub fn printable(text: &str, most: usize) -> String {
-    let text = text.replace('\t', "    ");
-    let shown = text.chars().take(most).map(|character| if character.is_control() { '\u{fffd}' } else { character });
-    shown.chain(text.chars().nth(most).map(|_| '…')).collect()
-}
-
 /// A file's name, relative to the current folder if it is in that.
 pub fn short(file: &str) -> String {
     let folder = std::env::current_dir().unwrap_or_default();
-    printable(&Path::new(file).strip_prefix(folder).map_or(file.into(), Path::to_string_lossy), usize::MAX)
+    printable(&Path::new(file).strip_prefix(folder).map_or(file.into(), Path::to_string_lossy))
 }
 
 /// The lines of a file, or none if it cannot be read.
@@ -66,7 +61,7 @@ fn place(stack: &[Frame]) -> Option<String> {
     let frame = stack.iter().find(|frame| !is_library(frame)).or(stack.first())?;
     Some(match (&frame.position, &frame.function) {
         (Some(at), _) => format!("at {}:{}", short(&at.file), at.line),
-        (None, Some(function)) => format!("in {}", printable(function, MOST_COLUMNS)),
+        (None, Some(function)) => format!("in {}", clipped(function, MOST_COLUMNS)),
         (None, None) => format!("at {}+{:#x}", short(&frame.binary), frame.address),
     })
 }
@@ -92,9 +87,9 @@ impl Access {
             .map(|number| if number == 0 { "the default stream".to_owned() } else { format!("stream {number}") })?;
         Some(match (&self.kernel, place(&self.host)) {
             (Some(kernel), Some(place)) => {
-                ("kernel", format!("{} in {stream}, launched {place}", printable(kernel, MOST_COLUMNS)))
+                ("kernel", format!("{} in {stream}, launched {place}", clipped(kernel, MOST_COLUMNS)))
             }
-            (Some(kernel), None) => ("kernel", format!("{} in {stream}", printable(kernel, MOST_COLUMNS))),
+            (Some(kernel), None) => ("kernel", format!("{} in {stream}", clipped(kernel, MOST_COLUMNS))),
             (None, _) => ("call", format!("{} in {stream}", self.operation.as_ref()?)),
         })
     }
@@ -102,7 +97,7 @@ impl Access {
 
 impl Memory {
     fn sentence(&self) -> String {
-        let name = self.name.as_ref().map_or(String::new(), |name| format!("`{}`, ", printable(name, MOST_COLUMNS)));
+        let name = self.name.as_ref().map_or(String::new(), |name| format!("`{}`, ", clipped(name, MOST_COLUMNS)));
         let place_in_it = match self.offset {
             ..0 => format!("{} before", bytes(self.offset.unsigned_abs())),
             offset if offset as u64 == self.size => "just past the end of".to_owned(),
@@ -192,7 +187,7 @@ impl Finding {
                             .source
                             .ptx
                             .as_ref()
-                            .map(|ptx| format!("{} {}", margin("", " |"), printable(ptx, MOST_COLUMNS))),
+                            .map(|ptx| format!("{} {}", margin("", " |"), clipped(ptx, MOST_COLUMNS))),
                     );
                     lines.push(label(access, *is_first, 0));
                 }
@@ -200,13 +195,13 @@ impl Finding {
             };
             for number in first.max(2) - 1..=source.len().min(last + 1) {
                 let text = &source[number - 1];
-                let shown = printable(text.trim_start_matches('\u{feff}'), MOST_COLUMNS);
+                let shown = clipped(text.trim_start_matches('\u{feff}'), MOST_COLUMNS);
                 lines.push(format!("{} {shown}", margin(&number.to_string(), " |")).trim_end().to_owned());
                 for (position, access, is_first) in &excerpt {
                     if let Some(at) = position.as_ref().filter(|at| at.line as usize == number) {
                         let column =
                             (at.column as usize).checked_sub(1).unwrap_or(text.len() - text.trim_start().len());
-                        let indent = printable(&text[..text.floor_char_boundary(column)], MOST_COLUMNS).chars().count();
+                        let indent = clipped(&text[..text.floor_char_boundary(column)], MOST_COLUMNS).chars().count();
                         lines.push(label(access, *is_first, indent));
                     }
                 }
@@ -238,7 +233,7 @@ impl Report {
         for finding in self.findings() {
             let access = &finding.accesses[0];
             let position = access.position().map(|at| format!("at {}:{}", short(&at.file), at.line));
-            let kernel = access.kernel.as_ref().map(|kernel| format!("in {}", printable(kernel, MOST_COLUMNS)));
+            let kernel = access.kernel.as_ref().map(|kernel| format!("in {}", clipped(kernel, MOST_COLUMNS)));
             let place = position.or(kernel).or_else(|| place(&access.host)).unwrap_or_default();
             let _ = write!(text, "\n  {} {place}, {}", finding.kind.name(), plural(finding.count, "time"));
         }

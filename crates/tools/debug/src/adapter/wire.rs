@@ -1,10 +1,11 @@
 //! The Debug Adapter Protocol's framing: headers, a blank line, and JSON.
 
 use std::io::{BufRead, Read, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use warpline_system::sync::Mutex;
 
 const MOST_HEADER_BYTES: u64 = 4096;
 const MOST_BYTES: usize = 16 << 20;
@@ -38,7 +39,7 @@ pub struct Writer(Arc<Mutex<u64>>);
 impl Writer {
     /// An editor that has gone is noticed by the end of its input.
     pub fn send(&self, mut message: Value) {
-        let mut sequence = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sequence = self.0.lock();
         *sequence += 1;
         message["seq"] = json!(*sequence);
         let (body, mut output) = (message.to_string(), std::io::stdout().lock());

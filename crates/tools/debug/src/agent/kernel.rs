@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use warpline_device::sync::Mutex;
 use warpline_ir::Op;
 use warpline_lower::{self as lower, Array, Note, Probe, Routine};
 use warpline_ptx::Module;
+use warpline_system::sync::Mutex;
 
 use crate::protocol::{Place, Target, Trigger};
 use crate::symbols::{Symbols, is_called, source_name};

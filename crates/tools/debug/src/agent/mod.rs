@@ -17,9 +17,9 @@ use follow::Plan;
 use kernel::Kernel;
 use rustc_hash::FxHashMap;
 use warpline_check::guest::{Follower, Guest, Loader};
-use warpline_device::sync::Mutex;
 use warpline_device::{Error, Id, explain};
 use warpline_ptx::{ItemId, Module};
+use warpline_system::sync::Mutex;
 use watch::Watches;
 
 use crate::language::{self, Expression};

@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use warpline_check::report::{printable, short, source_lines};
+use warpline_check::report::{short, source_lines};
+use warpline_names::clipped;
 
 use super::command::{COMMANDS, FILTER};
 use crate::protocol::{Access, Frame, Index, Place, State, Target, Whereabouts};
@@ -18,7 +19,7 @@ pub fn place(place: &Place) -> String {
 fn function_at(function: &str, at: Option<&Place>) -> String {
     format!(
         "{} {}",
-        printable(function, MOST_COLUMNS),
+        clipped(function, MOST_COLUMNS),
         at.map_or("(no lines)".to_owned(), |at| format!("at {}", place(at)))
     )
 }
@@ -31,7 +32,7 @@ pub fn frame(frame: &Frame) -> String {
 pub fn source(file: &str, lines: RangeInclusive<u32>) -> Vec<String> {
     let numbered = (1..).zip(source_lines(file)).filter(|(number, _)| lines.contains(number));
     numbered
-        .map(|(number, text)| format!("{number:<5} {}", printable(text.trim_start_matches('\u{feff}'), MOST_COLUMNS)))
+        .map(|(number, text)| format!("{number:<5} {}", clipped(text.trim_start_matches('\u{feff}'), MOST_COLUMNS)))
         .collect()
 }
 

@@ -11,7 +11,7 @@ use std::net::TcpListener;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -21,6 +21,7 @@ use governor::Governor;
 use nix::sys::signal::{SigSet, Signal};
 pub use policy::Policy;
 use warpline_input::TomlFile;
+use warpline_system::sync::Mutex;
 
 use crate::{Folder, watch};
 
@@ -38,11 +39,6 @@ pub struct Options {
 fn say(message: impl Display) {
     use std::io::Write;
     _ = writeln!(std::io::stderr(), "warpline: {message}");
-}
-
-/// A panic leaves the governor as it was, since its state is on the board and in the log.
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Governs until `SIGTERM` or `SIGINT`.
@@ -75,14 +71,14 @@ pub fn run(options: Options) -> Result<()> {
         match received.recv_timeout(ROUND).ok() {
             Some(Signal::SIGTERM | Signal::SIGINT) => break,
             signal => {
-                let outcome = file.reload(&governor, signal.is_some()).and_then(|()| lock(&governor).sweep());
+                let outcome = file.reload(&governor, signal.is_some()).and_then(|()| governor.lock().sweep());
                 let before = std::mem::replace(&mut complaint, outcome.err().map(|error| format!("{error:#}")));
                 complaint.iter().filter(|_| complaint != before).for_each(say);
             }
         }
     }
     fs::remove_file(folder.socket())?;
-    let governor = lock(&governor);
+    let governor = governor.lock();
     governor.sweep().and_then(|()| governor.log.append(Event::Stopped))
 }
 
@@ -139,7 +135,7 @@ impl PolicyFile {
         if !asked && (!settled || self.seen == self.applied) {
             return Ok(());
         }
-        let (policy, mut governor) = (self.read(), lock(governor));
+        let (policy, mut governor) = (self.read(), governor.lock());
         match policy {
             Ok(policy) => {
                 governor.log.append(self.loaded(&policy))?;

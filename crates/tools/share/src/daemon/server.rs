@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
 use nix::sys::socket::{UnixCredentials, getsockopt, sockopt};
+use warpline_system::sync::Mutex;
 
 use super::governor::Governor;
-use super::lock;
 use super::policy::Peer;
 use crate::protocol::{Reply, Request};
 
@@ -23,7 +22,7 @@ const PENALTY: Duration = Duration::from_millis(100);
 
 pub fn serve(listener: &UnixListener, governor: &Mutex<Governor>) {
     let open = &Mutex::new(HashMap::<u32, usize>::new());
-    let leave = |uid| _ = lock(open).entry(uid).and_modify(|count| *count -= 1);
+    let leave = |uid| _ = open.lock().entry(uid).and_modify(|count| *count -= 1);
     thread::scope(|scope| {
         for stream in listener.incoming() {
             let Some((peer, stream)) =
@@ -32,7 +31,7 @@ pub fn serve(listener: &UnixListener, governor: &Mutex<Governor>) {
                 thread::sleep(PENALTY);
                 continue;
             };
-            let count = *lock(open).entry(peer.uid()).and_modify(|count| *count += 1).or_insert(1);
+            let count = *open.lock().entry(peer.uid()).and_modify(|count| *count += 1).or_insert(1);
             let work = move || {
                 converse(stream, peer, governor);
                 leave(peer.uid());
@@ -47,10 +46,10 @@ pub fn serve(listener: &UnixListener, governor: &Mutex<Governor>) {
 fn converse(stream: UnixStream, credentials: UnixCredentials, governor: &Mutex<Governor>) {
     let (peer, pid) = (Peer::look_up(credentials.uid(), credentials.gid()), credentials.pid() as u32);
     let reply = match Request::receive(&stream, PATIENCE) {
-        Ok(request) => lock(governor).answer(&peer, pid, &request),
-        Err(error) => lock(governor).refuse(peer.uid, pid, None, format!("{error:#}")),
+        Ok(request) => governor.lock().answer(&peer, pid, &request),
+        Err(error) => governor.lock().refuse(peer.uid, pid, None, format!("{error:#}")),
     };
-    let board = matches!(reply, Reply::Seat { .. }).then(|| lock(governor).board.as_fd());
+    let board = matches!(reply, Reply::Seat { .. }).then(|| governor.lock().board.as_fd());
     _ = stream.set_write_timeout(Some(PATIENCE));
     _ = reply.send(&stream, board);
     _ = stream.shutdown(std::net::Shutdown::Write);

@@ -3,14 +3,14 @@
 
 use std::collections::HashMap;
 use std::ptr;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use warpline_abi::*;
 use warpline_client::{Device, Result, output, sys};
 use warpline_share::Charge;
+use warpline_system::sync::Mutex;
 
-use super::{Share, deny, device_at, forward, lock};
+use super::{Share, deny, device_at, forward};
 use crate::common::beside_captures;
 use crate::{Call, Next};
 
@@ -108,7 +108,7 @@ impl Share {
                     Some(outcome)
                 }
                 Call::cuGraphExecDestroy { hGraphExec } => {
-                    lock(&self.ledger.graphs.state).executables.remove(&hGraphExec);
+                    self.ledger.graphs.state.lock().executables.remove(&hGraphExec);
                     Some(forward(next).map(|()| self.measure_graphs()))
                 }
                 Call::cuDeviceGraphMemTrim { .. } => Some(forward(next).map(|()| self.measure_graphs())),
@@ -133,7 +133,7 @@ impl Share {
         let needs = union(ranges);
         needs.iter().try_for_each(|(&device, &bytes)| self.admit_graph_allocation(Device(device), bytes))?;
         let made = make()?;
-        let executables = &mut lock(&self.ledger.graphs.state).executables;
+        let executables = &mut self.ledger.graphs.state.lock().executables;
         executables.remove(&made);
         executables.extend((!needs.is_empty()).then_some((made, Executable { needs, backed_in: None })));
         Ok(())
@@ -150,7 +150,7 @@ impl Share {
         if !self.ledger.graphs.in_use.load(Ordering::Acquire) {
             return call();
         }
-        let state = || lock(&self.ledger.graphs.state);
+        let state = || self.ledger.graphs.state.lock();
         let wanted = state().executables.get(&graph).map(|it| (it.backed_in != Some(stream)).then(|| it.needs.clone()));
         let Some(needs) = wanted else { return call() };
         let charges = needs.into_iter().flatten().map(|(device, bytes)| {
@@ -169,7 +169,7 @@ impl Share {
 
     fn measure_graphs(&self) {
         let mut shrunk = false;
-        for (&device, charge) in &mut lock(&self.ledger.graphs.state).reserves {
+        for (&device, charge) in &mut self.ledger.graphs.state.lock().reserves {
             // SAFETY: the attribute has this type.
             let ask = |bytes: *mut u64| unsafe {
                 sys::cuDeviceGetGraphMemAttribute(device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, bytes.cast())
@@ -184,12 +184,12 @@ impl Share {
     }
 
     fn unback(&self, chosen: impl Fn(CUgraphExec) -> bool) {
-        let executables = &mut lock(&self.ledger.graphs.state).executables;
+        let executables = &mut self.ledger.graphs.state.lock().executables;
         executables.iter_mut().filter(|(graph, _)| chosen(**graph)).for_each(|(_, it)| it.backed_in = None);
     }
 
     pub(super) fn trim_graphs(&self, device: Device) {
-        if lock(&self.ledger.graphs.state).reserves.get(&device.0).is_some_and(|charge| charge.bytes() > 0) {
+        if self.ledger.graphs.state.lock().reserves.get(&device.0).is_some_and(|charge| charge.bytes() > 0) {
             // SAFETY: the call takes no pointer.
             _ = beside_captures(|| unsafe { sys::cuDeviceGraphMemTrim(device.0) });
             self.measure_graphs();

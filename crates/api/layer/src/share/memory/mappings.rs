@@ -7,7 +7,7 @@ use warpline_abi::*;
 use warpline_client::Result;
 use warpline_share::Charge;
 
-use super::{Share, device_at, forward, lock};
+use super::{Share, device_at, forward};
 use crate::{Call, Next};
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl Share {
     /// # Safety
     /// The call's pointers are as the program gave them.
     pub(super) unsafe fn account_mapping(&self, call: &Call, next: Next) -> Option<Result<()>> {
-        let mappings = || lock(&self.ledger.mappings);
+        let mappings = || self.ledger.mappings.lock();
         Some(match *call {
             Call::cuMemCreate { handle, size, prop, .. } => {
                 // SAFETY: the caller's promise.

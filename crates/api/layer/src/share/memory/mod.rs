@@ -9,13 +9,13 @@ mod mappings;
 mod pools;
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 
 use warpline_abi::*;
 use warpline_client::{Device, Result, sys};
 use warpline_share::Charge;
+use warpline_system::sync::Mutex;
 
-use super::{Owner, Share, beside_captures, deny, forward, lock};
+use super::{Owner, Share, beside_captures, deny, forward};
 use crate::common::inside;
 use crate::{Call, Next};
 
@@ -42,13 +42,13 @@ enum Object {
 
 impl Ledger {
     pub fn forget(&self, ended: Owner) {
-        lock(&self.owned).retain(|_, (owner, _)| *owner != ended);
+        self.owned.lock().retain(|_, (owner, _)| *owner != ended);
     }
 
     /// Frees what was allocated in a context that is about to end.
     pub fn free_all(&self, context: CUcontext) {
         let own = |_: &Object, (owner, _): &mut (Owner, Charge)| *owner == Owner::Context(context);
-        let objects: Vec<_> = lock(&self.owned).extract_if(own).collect();
+        let objects: Vec<_> = self.owned.lock().extract_if(own).collect();
         // SAFETY: the objects are live, and the program has given them up with their context.
         inside(context, || unsafe {
             _ = sys::cuCtxSynchronize();
@@ -96,7 +96,7 @@ impl Share {
                 Call::cuCtxSetLimit { limit: CU_LIMIT_MALLOC_HEAP_SIZE, value } => {
                     let Ok(device) = Device::current() else { return forward(next) };
                     let resize = || self.allocate(rounded(value), next, || Object::Heap(device.0));
-                    let before = lock(&self.ledger.owned).remove(&Object::Heap(device.0)).map(|(_, old)| old.bytes());
+                    let before = self.ledger.owned.lock().remove(&Object::Heap(device.0)).map(|(_, old)| old.bytes());
                     resize().inspect_err(|_| self.restore_heap(device, before))
                 }
                 Call::cuMemFree_v2 { dptr } | Call::cuMemFreeAsync { dptr, .. } => {
@@ -158,21 +158,21 @@ impl Share {
         forward(next)?;
         charge.note_peak();
         let owner = self.owner(device);
-        lock(&self.ledger.owned).insert(made(), (owner, charge));
+        self.ledger.owned.lock().insert(made(), (owner, charge));
         Ok(())
     }
 
     /// The entry goes first, since another thread may get the same address as soon as it is free.
     fn free(&self, object: Object, next: Next) -> Result<()> {
-        let mut entry = lock(&self.ledger.owned).remove(&object);
-        forward(next).inspect_err(|_| lock(&self.ledger.owned).extend(entry.take().map(|entry| (object, entry))))
+        let mut entry = self.ledger.owned.lock().remove(&object);
+        forward(next).inspect_err(|_| self.ledger.owned.lock().extend(entry.take().map(|entry| (object, entry))))
     }
 
     fn restore_heap(&self, device: Device, bytes: Option<u64>) {
         if let Some((bytes, tenancy)) = bytes.zip(self.tenancy(device).ok()) {
             let (owner, mut charge) = (self.owner(device), Charge::new(tenancy.member));
             charge.set(bytes);
-            lock(&self.ledger.owned).insert(Object::Heap(device.0), (owner, charge));
+            self.ledger.owned.lock().insert(Object::Heap(device.0), (owner, charge));
         }
     }
 }

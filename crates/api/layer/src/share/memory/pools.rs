@@ -1,14 +1,14 @@
 //! Stream-ordered pools. A pool is charged for all that it has reserved, since it keeps what is freed.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use warpline_abi::*;
 use warpline_client::{Device, Result, output, sys};
 use warpline_share::Charge;
+use warpline_system::sync::Mutex;
 
-use super::{Share, device_at, forward, lock, rounded};
+use super::{Share, device_at, forward, rounded};
 use crate::classes::{device_of, is_captured};
 use crate::common::beside_captures;
 use crate::{Call, Next};
@@ -76,25 +76,25 @@ impl State {
 impl Pools {
     /// Makes a call that frees an address, which may or may not be a pool's.
     pub fn free(&self, address: CUdeviceptr, call: impl FnOnce() -> Result<()>) -> Result<()> {
-        let entry = self.in_use.load(Ordering::Acquire).then(|| lock(&self.state).allocations.remove(&address));
+        let entry = self.in_use.load(Ordering::Acquire).then(|| self.state.lock().allocations.remove(&address));
         let Some(entry @ (pool, bytes)) = entry.flatten() else { return call() };
-        call().inspect_err(|_| _ = lock(&self.state).allocations.insert(address, entry))?;
+        call().inspect_err(|_| _ = self.state.lock().allocations.insert(address, entry))?;
         self.give_back(pool, bytes);
         Ok(())
     }
 
     fn give_back(&self, pool: u64, bytes: u64) {
         self.with(pool, |pool| pool.live -= bytes);
-        beside_captures(|| lock(&self.state).measure());
+        beside_captures(|| self.state.lock().measure());
     }
 
     fn with<T>(&self, pool: u64, access: impl FnOnce(&mut Pool) -> T) -> Option<T> {
-        lock(&self.state).pools.get_mut(&pool).map(access)
+        self.state.lock().pools.get_mut(&pool).map(access)
     }
 
     fn place(&self, pool: CUmemoryPool, kind: CUmemAllocationType, location: &CUmemLocation) {
         let elsewhere = if kind == CU_MEM_ALLOCATION_TYPE_MANAGED { Place::Anywhere } else { Place::Host };
-        lock(&self.state).places.insert(pool, device_at(location).map_or(elsewhere, Place::Device));
+        self.state.lock().places.insert(pool, device_at(location).map_or(elsewhere, Place::Device));
     }
 }
 
@@ -112,7 +112,7 @@ impl Share {
                     self.allocate_in_order(pool, device, rounded(bytesize), hStream, || forward(next).map(|()| *dptr))
                 }
                 Call::cuMemAllocFromPoolAsync { dptr, bytesize, pool, hStream } => {
-                    let device = match lock(&pools.state).places.get(&pool) {
+                    let device = match pools.state.lock().places.get(&pool) {
                         Some(Place::Host) => return None,
                         Some(Place::Device(device)) => *device,
                         Some(Place::Anywhere) | None => device_of(hStream)?,
@@ -127,12 +127,12 @@ impl Share {
                     forward(next).map(|()| location.as_ref().into_iter().for_each(|at| pools.place(*pool, r#type, at)))
                 }
                 Call::cuDeviceGetDefaultMemPool { pool_out: pool, dev } | Call::cuDeviceGetMemPool { pool, dev } => {
-                    forward(next).map(|()| _ = lock(&pools.state).places.insert(*pool, Place::Device(Device(dev))))
+                    forward(next).map(|()| _ = pools.state.lock().places.insert(*pool, Place::Device(Device(dev))))
                 }
                 Call::cuMemPoolTrimTo { .. } => forward(next).map(|()| self.measure_pools()),
                 Call::cuMemPoolDestroy { pool } => {
                     // No other thread may ask about it meanwhile. This call does not wait.
-                    let mut state = lock(&pools.state);
+                    let mut state = pools.state.lock();
                     let in_use = state.pools.values_mut().filter(|it| it.handle == Some(pool) && it.live > 0);
                     beside_captures(|| in_use.for_each(Pool::trim));
                     forward(next).map(|()| {
@@ -163,7 +163,7 @@ impl Share {
         }
         pools.in_use.store(true, Ordering::Release);
         let pool = {
-            let State { pools, made, .. } = &mut *lock(&pools.state);
+            let State { pools, made, .. } = &mut *pools.state.lock();
             pools.iter().find(|(_, it)| it.handle == Some(handle)).map(|(&number, _)| number).unwrap_or_else(|| {
                 *made += 1;
                 pools.insert(*made, Pool { handle: Some(handle), device, live: 0, charge: Charge::new(member) });
@@ -189,20 +189,20 @@ impl Share {
             return covered;
         }
         pools.with(pool, |pool| pool.charge.note_peak());
-        lock(&pools.state).allocations.insert(address, (pool, bytes));
+        pools.state.lock().allocations.insert(address, (pool, bytes));
         Ok(())
     }
 
     /// Catches up with what pools have given back, which they do whenever the host waits.
     pub(in crate::share) fn measure_pools(&self) {
         if self.ledger.pools.in_use.load(Ordering::Acquire) {
-            beside_captures(|| lock(&self.ledger.pools.state).measure());
+            beside_captures(|| self.ledger.pools.state.lock().measure());
         }
     }
 
     pub(super) fn trim_pools(&self, device: Device) {
         beside_captures(|| {
-            let pools = &mut lock(&self.ledger.pools.state).pools;
+            let pools = &mut self.ledger.pools.state.lock().pools;
             pools.values_mut().filter(|pool| pool.device == device).for_each(Pool::trim);
         });
     }
