@@ -74,11 +74,13 @@ fn a_pytorch_without_ptx_names_the_way_out() {
     // A fat binary whose one entry is machine code for sm_90.
     let source = "static const unsigned image[24] = {0xba55ed50, 0x100001, 80, 0, 0x1010002, 64, 16, [11] = 90};
         int cuInit(int), cuLibraryLoadData(void*, const void*, void*, void*, int, void*, void*, int);
-        int main(void) { void* it; return cuInit(0) || cuLibraryLoadData(&it, image, 0, 0, 0, 0, 0, 0); }";
+        int load(void) { void* it; return cuInit(0) || cuLibraryLoadData(&it, image, 0, 0, 0, 0, 0, 0); }";
     sandbox.write("a.c", source);
-    for (name, advice) in [("./libtorch_cuda.so", "Install conda-forge's build"), ("./other", "rebuild it")] {
-        sandbox.command("cc").args(["a.c", "-o", name]).arg(toolkit("lib64/libcuda.so.1")).succeeds();
-        let message = sandbox.on_cpu(name, "auto").fails();
+    sandbox.write("main.c", "int load(void); int main(void) { return load(); }");
+    for (name, advice) in [("./libtorch_cuda.so", "Install conda-forge's build"), ("./libother.so", "rebuild it")] {
+        sandbox.command("cc").args(["-shared", "-fPIC", "a.c", "-o", name]).succeeds();
+        sandbox.command("cc").args(["main.c", name, "-o", "main"]).arg(toolkit("lib64/libcuda.so.1")).succeeds();
+        let message = sandbox.on_cpu("./main", "auto").fails();
         assert!(message.contains(advice), "{message}");
     }
 }
