@@ -223,3 +223,27 @@ fn bad_command_lines() {
     }
     assert_eq!(sandbox.read("k.cu"), KERNEL);
 }
+
+#[test]
+fn the_library_headers_are_those_of_the_compiler_that_links() {
+    let sandbox = Sandbox::new();
+    // Another GCC, whose headers are the system's and one more.
+    let script = r#"set -e; own=$(c++ -dumpversion) machine=$(c++ -dumpmachine); gcc=$PWD/lib/gcc/$machine/99
+        mkdir -p $gcc include/c++/99/$machine; touch $gcc/crtbegin.o; echo '#define OTHER 1' >include/c++/99/other
+        cp -rs /usr/include/c++/$own/. include/c++/99; cp -rs /usr/include/$machine/c++/$own/. include/c++/99/$machine
+        printf '#!/bin/sh\necho %s' $gcc/crtbegin.o >other++; chmod +x other++"#;
+    sandbox.command("sh").args(["-c", script]).succeeds();
+    sandbox.write("a.cu", "#include <other>\nstatic_assert(OTHER);");
+    sandbox.nvcc().args(["-c", "a.cu", "-ccbin", "./other++"]).succeeds();
+    sandbox.nvcc().args(["-c", "a.cu"]).fails();
+}
+
+#[test]
+fn the_library_s_assertions_work_in_kernels() {
+    let (sandbox, source) = (Sandbox::new(), "#include <array>
+        __global__ void read(std::array<int, 4> values, int at) { printf(\"%d\", values[at]); }
+        int main(int, char** words) { read<<<1, 1>>>({5, 6, 7, 8}, atoi(words[1])); return cudaDeviceSynchronize() != 0; }");
+    sandbox.nvcc().arg(sandbox.write("a.cu", source)).args(["-D_GLIBCXX_ASSERTIONS", "-o", "a"]).succeeds();
+    assert_eq!(sandbox.on_cpu("./a", "auto").arg("3").succeeds(), "8");
+    assert!(sandbox.on_cpu("./a", "auto").arg("4").fails().contains("trap"));
+}

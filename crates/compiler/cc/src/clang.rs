@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::options::DeviceDebug;
 use crate::session::{Session, Unit};
-use crate::{Architecture, CUDA_VERSION, dialect};
+use crate::{Architecture, CUDA_VERSION, dialect, link};
 
 /// Which half of a source is compiled.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -143,7 +143,9 @@ impl Unit<'_> {
             command.arg(format!("-D__CUDA_ARCH_FAMILY_SPECIFIC__={number}0"));
             command.args((suffix == 'a').then(|| format!("-D__CUDA_ARCH_SPECIFIC__={number}0")));
         }
+        let gcc = self.session.gcc_folder.get_or_init(|| link::gcc_folder(options));
         command
+            .args(gcc.iter().map(|folder| format!("--gcc-install-dir={}", folder.display())))
             .args(options.run_time.then_some("-nostdinc"))
             .arg("-I")
             .arg(toolkit.path("include/warpline/shims"))

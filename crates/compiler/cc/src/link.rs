@@ -6,17 +6,32 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::CUDA_VERSION;
-use crate::options::{Input, Language, Runtime};
+use crate::options::{Input, Language, Options, Runtime};
 use crate::session::{Session, Unit};
 
-fn host_compiler(session: &Session) -> Command {
-    let mut command = Command::new(match &session.options.host_compiler {
+fn bare_host_compiler(options: &Options) -> Command {
+    Command::new(match &options.host_compiler {
         Some(folder) if folder.is_dir() => folder.join("g++"),
         Some(program) => program.clone(),
         None => "c++".into(),
-    });
+    })
+}
+
+fn host_compiler(session: &Session) -> Command {
+    let mut command = bare_host_compiler(session.options);
     command.args(&session.options.host);
     command
+}
+
+/// The folder of the GCC that will link, unless the flags choose one. Clang must read that one's C++ headers: by itself
+/// it takes the latest that it finds, which may have none, or need a later library, as conda-forge's does.
+pub fn gcc_folder(options: &Options) -> Option<PathBuf> {
+    let is_chosen = options.host.iter().any(|flag| flag.starts_with("--gcc-") || flag.starts_with("--sysroot"));
+    if cfg!(windows) || options.run_time || is_chosen {
+        return None;
+    }
+    let answer = bare_host_compiler(options).arg("-print-file-name=crtbegin.o").output().ok()?.stdout;
+    Path::new(str::from_utf8(&answer).ok()?.trim_end()).parent().filter(|it| it.is_absolute()).map(Path::to_owned)
 }
 
 /// Whether a host flag is a question, as in `nvcc .c -Xcompiler --version`. Build systems name a file that is not there.

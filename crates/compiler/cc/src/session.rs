@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fmt, fs, thread};
 
@@ -26,6 +27,8 @@ impl std::error::Error for Failed {}
 pub struct Session<'a> {
     pub toolkit: &'a Toolkit,
     pub options: &'a Options,
+    /// Asked for once, by [`crate::link::gcc_folder`].
+    pub gcc_folder: OnceLock<Option<PathBuf>>,
     report: &'a (dyn Fn(&str) + Sync),
     scratch: PathBuf,
     /// Removes `scratch` when dropped, unless intermediate files are to be kept.
@@ -66,6 +69,7 @@ impl<'a> Session<'a> {
         Ok(Self {
             toolkit,
             options,
+            gcc_folder: OnceLock::new(),
             report,
             scratch,
             _cleanup: cleanup,
