@@ -44,6 +44,11 @@ pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
     file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
+/// Writes one line to stderr in a single call. Unlike `eprintln!`, it survives a closed stream.
+pub fn warn(message: impl std::fmt::Display) {
+    let _ = io::stderr().write_all(format!("warpline: {message}\n").as_bytes());
+}
+
 /// The registers of a thread that has faulted, as it will go on if the fault is claimed.
 pub struct Interrupted<'a> {
     /// The address that it could not reach, or 0 if the CPU does not say.

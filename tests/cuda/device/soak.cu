@@ -114,7 +114,8 @@ int main(int count, char** words) {
                std::accumulate(jobs.begin(), jobs.end(), 0l), now.heap >> 10, now.device, now.files, now.threads);
         fflush(stdout);
     }
-    // The first rounds compile kernels and fill caches. The code generator may still be there.
+    // The first rounds compile kernels and fill caches. The code generator may still be there, and the heap
+    // includes what glibc keeps for each thread, unless GLIBC_TUNABLES=glibc.malloc.tcache_count=0.
     Holdings early = held[ROUNDS / 2 - 1], last = held.back();
     TRUE(last.heap < early.heap + (2 << 20) && last.device == early.device);
     TRUE(last.files <= early.files + 2 && last.threads <= early.threads + 2);

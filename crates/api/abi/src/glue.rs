@@ -1,12 +1,11 @@
 //! What generated entry points call: argument decoding, panic containment and look-up by name.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::fmt::Display;
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 
 use warpline_system::sync::Mutex;
+use warpline_system::warn;
 
 use crate::types::{
     CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND, CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT, CUdriverProcAddressQueryResult,
@@ -161,11 +160,6 @@ pub fn unsupported<L: Api>(symbol: &'static str) -> L::Status {
         warn(format_args!("{symbol} is not supported"));
     }
     L::finish(symbol, Err(L::not_supported()))
-}
-
-/// Writes one line to stderr in a single call. Unlike `eprintln!`, it survives a closed stream.
-pub fn warn(message: impl Display) {
-    let _ = std::io::stderr().write_all(format!("warpline: {message}\n").as_bytes());
 }
 
 /// One version of a function, as `cuGetProcAddress` knows it. A library's `exports::ENTRY_POINTS` lists them by name,

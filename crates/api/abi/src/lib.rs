@@ -33,8 +33,9 @@ mod glue;
 mod types;
 
 pub use describe::describe;
-pub use glue::{Api, Decode, EntryPoint, Out, contain, find_entry_point, run, slice, unsupported, warn};
+pub use glue::{Api, Decode, EntryPoint, Out, contain, find_entry_point, run, slice, unsupported};
 pub use types::*;
+pub use warpline_system::warn;
 
 /// The version that the libraries with CUDA 12's names report.
 pub const CUDA_12_VERSION: u32 = 12090;

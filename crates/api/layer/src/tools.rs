@@ -1,10 +1,10 @@
 //! The tools that are at work in this process, and the way of a call through them.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{LazyLock, Once};
+use std::sync::LazyLock;
 
 use warpline_abi::{CUDA_ERROR_UNKNOWN, CUresult};
+use warpline_system::process;
 
 use crate::{Call, lookup};
 
@@ -28,21 +28,15 @@ pub trait Tool: Send + Sync {
 
 static ACTIVE: LazyLock<Vec<Box<dyn Tool>>> = LazyLock::new(|| ALL.iter().filter_map(|make| make()).collect());
 
-/// Whether this process was forked after `cuInit`. Drivers refuse such a child, and the tools' locks may be held.
-static FORKED: AtomicBool = AtomicBool::new(false);
-
-pub(crate) fn is_forked() -> bool {
-    FORKED.load(Ordering::Relaxed)
-}
-
 /// The body of every hooked entry point.
 #[inline(never)]
 pub(crate) fn dispatch(call: &Call, driver: Next) -> CUresult {
     let handle = || match call {
         Call::cuGetProcAddress { .. } | Call::cuGetProcAddress_v2 { .. } => lookup::intercept(call, driver),
-        _ if is_forked() => driver(),
+        // Drivers refuse a child that was forked after `cuInit`, and the tools' locks may be held.
+        _ if process::forked() => driver(),
         Call::cuInit { .. } => {
-            watch_for_forks();
+            process::watch_for_fork();
             through(&ACTIVE, call, driver)
         }
         _ => through(&ACTIVE, call, driver),
@@ -56,13 +50,4 @@ fn through(tools: &[Box<dyn Tool>], call: &Call, driver: Next) -> CUresult {
         // SAFETY: only entry points make calls, from the program's arguments.
         [first, rest @ ..] => unsafe { first.call(call, &|| through(rest, call, driver)) },
     }
-}
-
-fn watch_for_forks() {
-    extern "C" fn in_child() {
-        FORKED.store(true, Ordering::Relaxed);
-    }
-    static WATCHING: Once = Once::new();
-    // SAFETY: the handler only stores to an atomic, and this library is never unloaded.
-    WATCHING.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
 }

@@ -1,6 +1,5 @@
 //! Messages on standard error, filtered by `WARPLINE_LOG`.
 
-use std::io::Write;
 use std::sync::LazyLock;
 
 /// How much to say.
@@ -26,10 +25,10 @@ pub fn enabled(level: Level) -> bool {
     level <= *LEVEL
 }
 
-/// Writes one line, in a single write so that threads do not interleave. A closed stream loses it.
+/// Writes one line, if its level is shown.
 pub fn write(level: Level, message: std::fmt::Arguments) {
     if enabled(level) {
-        let _ = std::io::stderr().write_all(format!("warpline: {message}\n").as_bytes());
+        warpline_system::warn(message);
     }
 }
 

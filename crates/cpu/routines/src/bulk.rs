@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 use warpline_ir::{AtomicOp, BinaryOp, Type, eval};
-use warpline_lower::routine::{DataType, Reduce, TensorCopy, TensorMap};
+use warpline_lower::routine::{DataType, Reduce, TensorCopy, TensorMap, swizzle};
 use warpline_machine::{Fault, memory};
 
 /// The unit that swizzling moves.
@@ -11,11 +11,6 @@ const CHUNK: usize = 16;
 const MAX_ROW: usize = 2048;
 /// No box is larger than a block's shared memory.
 const MAX_BOX: usize = 256 << 10;
-
-/// Where a swizzle within `16 << mode` bytes puts the chunk at a shared address.
-pub fn swizzle(address: u64, mode: u8) -> u64 {
-    address ^ (address >> 7 & ((1 << mode) - 1)) << 4
-}
 
 fn combine(op: Reduce, ty: DataType, old: u64, x: u64) -> u64 {
     let signed = matches!(ty, DataType::S32 | DataType::S64);

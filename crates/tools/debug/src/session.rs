@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -105,11 +105,6 @@ fn listen() -> std::io::Result<(tempfile::TempDir, PathBuf, UnixListener)> {
     };
     // A socket's path may have only about a hundred bytes.
     listen_in(std::env::temp_dir()).or_else(|_| listen_in("/tmp".into()))
-}
-
-/// An exit status as a shell gives it.
-pub(crate) fn shell_status(status: ExitStatus) -> i32 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
 }
 
 impl Session {

@@ -1,4 +1,4 @@
-//! Makes names from a program fit to show. Internal to Warpline.
+//! Makes names from a program, and counts, fit to show. Internal to Warpline.
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
@@ -26,8 +26,17 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
-/// The same for a line of source, with its tabs expanded, and cut after so many characters.
-pub fn clipped(text: &str, most: usize) -> String {
-    let text = text.replace('\t', "    ");
-    text.char_indices().nth(most).map_or_else(|| printable(&text), |(end, _)| printable(&text[..end]) + "…")
+/// The beginning of a text that is longer than `width`.
+pub fn shortened(text: &str, width: usize) -> String {
+    text.char_indices().nth(width).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
+}
+
+/// Both, for a line of source, whose tabs are expanded.
+pub fn clipped(text: &str, width: usize) -> String {
+    printable(&shortened(&text.replace('\t', "    "), width))
+}
+
+/// A number with its noun.
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
 }

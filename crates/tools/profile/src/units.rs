@@ -1,5 +1,6 @@
 //! Quantities as people read them.
 
+pub use warpline_names::{counted, shortened};
 use warpline_recording::Time;
 
 pub fn seconds(time: Time) -> f64 {
@@ -33,13 +34,4 @@ pub fn ratio(part: f64, whole: f64) -> f64 {
 
 pub fn percent(part: f64, whole: f64) -> String {
     format!("{:.0}%", 100.0 * ratio(part, whole))
-}
-
-pub fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
-}
-
-/// The beginning of a name that is longer than `width`.
-pub fn shortened(name: &str, width: usize) -> String {
-    name.char_indices().nth(width).map_or_else(|| name.to_owned(), |(end, _)| format!("{}...", &name[..end]))
 }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use warpline_input::Size;
-use warpline_names::printable;
+use warpline_names::{counted, printable, shortened};
 
 use crate::contention::Contention;
 use crate::report::{Copies, Device, Outcome, Report};
@@ -13,10 +13,6 @@ const NAME_WIDTH: usize = 90;
 
 fn row(formatter: &mut fmt::Formatter, label: &str, text: impl AsRef<str>) -> fmt::Result {
     writeln!(formatter, "  {label:<12}{}", printable(text.as_ref()))
-}
-
-fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }
 
 impl Display for Copies {
@@ -65,8 +61,7 @@ impl Display for Report {
         }
         self.devices.iter().try_for_each(|device| device.fmt(formatter))?;
         for (index, kernel) in self.kernel_names.iter().take(SHOWN).enumerate() {
-            let mut name: String = kernel.name.chars().take(NAME_WIDTH).collect();
-            name += if name.len() < kernel.name.len() { "..." } else { "" };
+            let name = shortened(&kernel.name, NAME_WIDTH);
             row(formatter, if index == 0 { "kernels" } else { "" }, format!("{} x {name}", kernel.launches))?;
         }
         if let Some(more @ 1..) = self.kernel_names.len().checked_sub(SHOWN) {

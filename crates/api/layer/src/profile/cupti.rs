@@ -204,7 +204,7 @@ impl Activity {
 /// # Safety
 /// As for [`function`].
 unsafe fn hand_over<F>(name: &CStr) -> Option<F> {
-    if !crate::tools::is_forked() {
+    if !warpline_system::process::forked() {
         is_tracing().then(|| warn("the program uses CUPTI itself, so its work is timed by events from here on"));
         stop();
     }

@@ -71,7 +71,7 @@ fn unrecorded<T>(body: impl FnOnce() -> T) -> T {
 /// Registered once CUPTI has started, and again after the first piece of work, this runs before the exit handlers that
 /// the driver, the runtime and CUPTI have by then.
 extern "C" fn finish() {
-    if let Some(recorder) = process::recorder().filter(|_| !crate::tools::is_forked()) {
+    if let Some(recorder) = process::recorder().filter(|_| !warpline_system::process::forked()) {
         *PROFILER.has_ended.lock() = true;
         contain(|| unrecorded(|| PROFILER.timer.collect(recorder)));
         contain(cupti::stop);

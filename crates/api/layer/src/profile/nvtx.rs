@@ -177,7 +177,7 @@ mod functions {
 
     pub unsafe extern "C" fn name_stream<M: Message>(stream: CUstream, message: *const M) {
         contain(|| {
-            let recorder = process::recorder().filter(|_| !crate::tools::is_forked())?;
+            let recorder = process::recorder().filter(|_| !warpline_system::process::forked())?;
             let stream = PROFILER.stream(recorder, stream.or(CU_STREAM_LEGACY))?;
             recorder.write(&Record::StreamName(stream.id, name(recorder, message)));
             Some(())

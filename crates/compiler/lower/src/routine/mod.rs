@@ -9,7 +9,7 @@ mod texture;
 use warpline_ir::{Effect, RoutineDecl};
 
 pub use self::matrix::{Element, Major, Mma, Variation};
-pub use self::tensor::{DataType, Reduce, TensorCopy, TensorMap};
+pub use self::tensor::{DataType, Reduce, TensorCopy, TensorMap, swizzle};
 pub use self::texture::{Boundary, Detail, Fetch, Geometry, Property};
 
 /// What an index into a program's routines stands for.

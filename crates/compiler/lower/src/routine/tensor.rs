@@ -100,3 +100,8 @@ impl TensorMap {
     /// Every 16 bits of an element outside a tensor that is filled with NaNs. `fma.oob` knows it.
     pub const OUTSIDE: u16 = 0x7ff7;
 }
+
+/// Where a swizzle within `16 << mode` bytes puts the chunk at a shared address.
+pub fn swizzle(address: u64, mode: u8) -> u64 {
+    address ^ (address >> 7 & ((1 << mode) - 1)) << 4
+}

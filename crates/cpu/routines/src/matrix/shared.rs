@@ -2,11 +2,10 @@
 
 use std::array::from_fn;
 
-use warpline_lower::routine::Major;
+use warpline_lower::routine::{Major, swizzle};
 use warpline_machine::{Fault, Place, memory};
 
 use super::Words;
-use crate::bulk::swizzle;
 
 /// A matrix made of tiles of 8 lines by 16 bytes.
 pub struct SharedMatrix {

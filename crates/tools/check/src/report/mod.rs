@@ -26,7 +26,7 @@ use crate::journal::{Entry, Reader};
 const VERSION: u32 = 1;
 
 pub(crate) fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    warpline_names::counted(count, noun, &format!("{noun}s"))
 }
 
 pub(crate) fn bytes(count: u64) -> String {

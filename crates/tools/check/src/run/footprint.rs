@@ -2,16 +2,12 @@
 
 use std::ops::Range;
 
-use warpline_lower::routine::{DataType, Major, TensorCopy, TensorMap};
+use warpline_lower::routine::{DataType, Major, TensorCopy, TensorMap, swizzle};
 
 /// The unit that swizzling moves.
 const CHUNK: u64 = 16;
 /// No box has more rows than shared memory has chunks.
 const MOST_ROWS: u64 = 1 << 14;
-
-fn swizzled(address: u64, mode: u8) -> u64 {
-    address ^ (address >> 7 & ((1 << mode) - 1)) << 4
-}
 
 /// Sorts ranges and joins those that adjoin.
 fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
@@ -34,8 +30,7 @@ pub fn tensor(form: TensorCopy, map: &TensorMap, shared: u64, corner: [i64; 5]) 
     let pitch = row_bytes.max(CHUNK << map.swizzle);
     let chunks = (0..rows)
         .flat_map(|row| (0..row_bytes / CHUNK).map(move |chunk| shared.wrapping_add(row * pitch + chunk * CHUNK)));
-    let in_shared =
-        chunks.map(|address| swizzled(address, map.swizzle)).map(|start| start..start.saturating_add(CHUNK));
+    let in_shared = chunks.map(|address| swizzle(address, map.swizzle)).map(|start| start..start.saturating_add(CHUNK));
 
     let length = |axis: usize| i64::from(map.lengths[axis].wrapping_sub(1)) + 1;
     let [first, end] =
@@ -66,5 +61,5 @@ pub fn matrix(descriptor: u64, major: Major, across: Range<u64>, deep: u64) -> V
         Major::Mn => (mn >> mode) * leading + mn * CHUNK % span + k * stride,
     });
     let lines = tiles.flat_map(|tile| (0..8).map(move |line| (field(0) + tile + line * span).wrapping_sub(phase)));
-    merged(lines.map(|line| swizzled(line, mode).wrapping_add(phase)).map(|start| start..start + CHUNK).collect())
+    merged(lines.map(|line| swizzle(line, mode).wrapping_add(phase)).map(|start| start..start + CHUNK).collect())
 }

@@ -21,7 +21,7 @@ use warpline_check::report::Style;
 use wire::Writer;
 
 use crate::protocol::{Focus, Motion, Reason, Stop};
-use crate::session::{News, Program, Session, shell_status};
+use crate::session::{News, Program, Session};
 
 /// How long to listen to the editor alone while nothing is running.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -270,7 +270,7 @@ impl Adapter<'_> {
                 self.stop = None;
                 self.draining.take().map(|draining| draining.recv_timeout(DRAIN));
                 self.session.unbound().for_each(|text| self.writer.output("console", &(text + "\n")));
-                self.writer.event("exited", json!({ "exitCode": shell_status(status) }));
+                self.writer.event("exited", json!({ "exitCode": warpline_system::process::shell_status(status) }));
                 self.writer.event("terminated", json!({}));
             }
         }

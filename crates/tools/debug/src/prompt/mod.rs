@@ -246,7 +246,9 @@ impl Prompt {
                 Some(News::Ended(status)) => {
                     say([match status.signal() {
                         Some(signal) => format!("Signal {signal} ended the program"),
-                        None => format!("The program exited with status {}", crate::session::shell_status(status)),
+                        None => {
+                            format!("The program exited with status {}", warpline_system::process::shell_status(status))
+                        }
                     }]);
                     say(self.session.unbound());
                     return Ok(false);
