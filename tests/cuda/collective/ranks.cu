@@ -1,4 +1,5 @@
 // NCCL with several ranks, against plain references. `ranks MODE` fails if anything is wrong.
+#include <fenv.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -90,6 +91,30 @@ void keeps_order(ncclComm_t comm, int rank, int size) {
     for (int i = 0; i < 3; i++) sum(i % 2), sum(rank % 2), cudaGraphLaunch(executable, streams[2]);
     REQUIRE(!ncclRecv(values + 2, 1, ncclInt, previous, comm, streams[1]) && !cudaStreamSynchronize(streams[1]));
     REQUIRE(values[0] == int(pow(size, 12)) && values[2] == previous);
+}
+
+// A small sum may start on the calling thread, which must not show: not in its rounding, nor by passing earlier work.
+__global__ void set_late(volatile int* gate, float* value) {
+    while (!*gate) {
+    }
+    *value = 3;
+}
+
+void ignores_the_caller(ncclComm_t comm, int rank, int size) {
+    float* values;
+    int* gate;
+    cudaStream_t blocking;
+    REQUIRE(!cudaMallocManaged(&values, 2 * sizeof(float)) && !cudaMallocHost(&gate, sizeof(int)));
+    for (int mode : {FE_TONEAREST, FE_UPWARD, FE_TONEAREST, FE_UPWARD}) {
+        values[0] = rank ? 0x1p-30f : 1, fesetround(mode);
+        REQUIRE(!ncclAllReduce(values, values + 1, 1, ncclFloat, ncclSum, comm, 0) && !cudaDeviceSynchronize());
+        fesetround(FE_TONEAREST), REQUIRE(values[1] == 1);
+    }
+    // This stream is empty, but follows the default one.
+    *gate = 0, cudaStreamCreate(&blocking), set_late<<<1, 1>>>(gate, values);
+    REQUIRE(!ncclAllReduce(values, values + 1, 1, ncclFloat, ncclSum, comm, blocking));
+    *(volatile int*)gate = 1;
+    REQUIRE(!cudaStreamSynchronize(blocking) && values[1] == 3 * size);
 }
 
 // Runs `work` in some child processes, and gives them the id through a pipe. Returns how many failed.
@@ -201,7 +226,7 @@ int main(int, char** arguments) {
         REQUIRE(!in_processes(4, false, [](int rank, ncclUniqueId id) {
             Comms comms = join(id, rank, 1, 4);
             exercise(comms, 6 * KINDS), exercise_rounds(comms, 4), keeps_order(comms[0], rank, 4);
-            split(comms, rank, 4), destroy(comms);
+            ignores_the_caller(comms[0], rank, 4), split(comms, rank, 4), destroy(comms);
         }));
     } else if (mode == "mixed") {
         // The id is made before the forks, and the ranks exit without destroying their communicators.

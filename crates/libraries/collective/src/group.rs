@@ -10,6 +10,9 @@ use crate::plan::{Operation, Planner, Round};
 use crate::types::*;
 use crate::{Error, Result};
 
+/// The calling thread may work on a group of up to so many bytes.
+const BRIEF: u64 = 1 << 20;
+
 #[derive(Default)]
 pub struct Group {
     depth: usize,
@@ -92,6 +95,8 @@ struct Launch<'a> {
 /// Every rank posts an exchange before any waits for it, so one thread can drive ranks that share a stream or a queue.
 fn launch(batches: &[Batch]) -> Result {
     let (mut plans, mut lanes, mut launches) = (Vec::new(), Vec::new(), Vec::new());
+    // With several ranks, it would linger for those that it has yet to start.
+    let is_brief = matches!(batches, [one] if one.operations.iter().try_fold(BRIEF, |left, it| left.checked_sub(it.bytes)).is_some());
     for batch in batches {
         let member = batch.communicator.member()?;
         plans.push(Planner::plan(member, &batch.operations)?);
@@ -100,7 +105,7 @@ fn launch(batches: &[Batch]) -> Result {
     for ((Batch { communicator, streams, .. }, lane), rounds) in batches.iter().zip(&mut lanes).zip(&plans) {
         let lane = lane.as_mut().ok_or_else(|| Error::new(ncclInvalidArgument, "the communicator was destroyed"))?;
         // SAFETY: here and below, the program vouches for its streams.
-        let streams = communicator.within(|| unsafe { lane.enter(streams.clone()) })?;
+        let streams = communicator.within(|| unsafe { lane.enter(streams.clone(), is_brief) })?;
         launches.push(Launch { communicator, lane, rounds, streams, steps: Default::default(), was_posted: false });
     }
     let mut each = |action: &dyn Fn(&mut Launch) -> Result| {
@@ -110,9 +115,9 @@ fn launch(batches: &[Batch]) -> Result {
         each(&|it| it.lane.steps(it.rounds.get(index).unwrap_or(&Round::default())).map(|steps| it.steps = steps))?;
         (0..2).try_for_each(|step| {
             // SAFETY: as above.
-            each(&|it| unsafe { it.lane.post(&mut it.steps[step], &it.streams) }.map(|was| it.was_posted = was))?;
+            each(&|it| unsafe { it.lane.post(&mut it.steps[step], &mut it.streams) }.map(|was| it.was_posted = was))?;
             // SAFETY: as above.
-            each(&|it| unsafe { it.lane.complete(&it.steps[step], it.was_posted, &it.streams) })
+            each(&|it| unsafe { it.lane.complete(&it.steps[step], it.was_posted, &mut it.streams) })
         })
     });
     // SAFETY: as above.

@@ -15,24 +15,25 @@ const COPY: &str = "nccl_copy";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Element {
+    pub ty: ncclDataType_t,
     pub bytes: u64,
     kernel: &'static str,
 }
 
 macro_rules! elements {
     ($($name:ident $bytes:literal),*) => {
-        [$(Element { bytes: $bytes, kernel: concat!("nccl_reduce_", stringify!($name)) }),*]
+        [$(($bytes, concat!("nccl_reduce_", stringify!($name)))),*]
     };
 }
 
-/// In the order of `ncclDataType_t`.
-const ELEMENTS: [Element; ncclNumTypes.0 as usize] =
+/// The sizes and kernels, in the order of `ncclDataType_t`.
+const ELEMENTS: [(u64, &str); ncclNumTypes.0 as usize] =
     elements![i8 1, u8 1, i32 4, u32 4, i64 8, u64 8, f16 2, f32 4, f64 8, bf16 2, e4m3 1, e5m2 1];
 
 impl Element {
     pub fn of(ty: ncclDataType_t) -> Result<Self> {
         let unknown = || Error::new(ncclInvalidArgument, format_args!("{ty:?} is not a data type"));
-        ELEMENTS.get(ty.0 as usize).copied().ok_or_else(unknown)
+        ELEMENTS.get(ty.0 as usize).map(|&(bytes, kernel)| Self { ty, bytes, kernel }).ok_or_else(unknown)
     }
 }
 
@@ -79,7 +80,7 @@ impl Job {
     /// The program vouches for the stream.
     pub unsafe fn launch(&self, stream: CUstream) -> Result {
         let (element, operation, scalar) = match self.action {
-            Action::Copy => (Element { bytes: 8, kernel: COPY }, ncclSum, Scalar::default()),
+            Action::Copy => (Element { ty: ncclUint64, bytes: 8, kernel: COPY }, ncclSum, Scalar::default()),
             Action::Reduce(element, operation) => (element, operation, Scalar::default()),
             Action::Scale(element, scalar) => (element, ncclNumOps, scalar),
         };
@@ -92,5 +93,5 @@ impl Job {
 }
 
 pub fn preload() -> Result {
-    Ok(ELEMENTS.iter().map(|element| element.kernel).chain([COPY]).try_for_each(|name| KERNELS.preload(name))?)
+    Ok(ELEMENTS.iter().map(|&(_, kernel)| kernel).chain([COPY]).try_for_each(|name| KERNELS.preload(name))?)
 }

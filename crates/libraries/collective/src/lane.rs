@@ -3,22 +3,25 @@
 //! For an exchange, the stream calls the host to post it, waits for a word that the transport sets, and clears that
 //! word. Nothing blocks, and a graph can replay it all. A rank's work forms one line across streams and graphs, so one
 //! word and one piece of scratch memory serve all of it.
+//!
+//! On a CPU device, a small call that finds its streams idle starts on the calling thread, and queues only what is left.
 
 use std::ffi::c_void;
 use std::mem::offset_of;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use warpline_client::{Device, output, sys};
 use warpline_support::{Task, is_allocated, launch_native, native_workers};
 
-use crate::Result;
 use crate::kernels::{self, Action, Job, Sources};
 use crate::memory::Pinned;
 use crate::plan::{Merge, Piece, Round, SCRATCH, SMALL, Source};
 use crate::transport::{Channel, Exchange, Message, Port, Signal};
 use crate::types::*;
+use crate::{Result, direct};
 
 /// How a rank's large messages reach a peer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,6 +62,8 @@ pub struct Step {
 pub struct Streams {
     all: Vec<CUstream>,
     graph: Option<CUgraph>,
+    /// Whether all their work has ended, so that the calling thread may do the next.
+    are_idle: bool,
 }
 
 /// Hands out scratch memory.
@@ -180,7 +185,7 @@ impl Lane {
     ///
     /// # Safety
     /// Here and below, the program vouches for the streams.
-    pub unsafe fn enter(&mut self, all: Vec<CUstream>) -> Result<Streams> {
+    pub unsafe fn enter(&mut self, all: Vec<CUstream>, is_brief: bool) -> Result<Streams> {
         let (stream, mut status, mut id, mut graph) = (all[0], CU_STREAM_CAPTURE_STATUS_NONE, 0, CUgraph(0));
         // SAFETY: the caller's promise, and the events are live.
         unsafe {
@@ -199,16 +204,32 @@ impl Lane {
         };
         // SAFETY: as above.
         unsafe { sys::cuStreamWaitEvent(stream, event, flags.0) }?;
-        Ok(Streams { all, graph: is_captured.then_some(graph) })
+        // SAFETY: as above.
+        let has_ended = || unsafe { sys::cuEventRecord(self.last, stream).and_then(|()| sys::cuEventQuery(self.last)) };
+        let are_idle = is_brief && self.is_native && !is_captured && has_ended().is_ok();
+        Ok(Streams { all, graph: is_captured.then_some(graph), are_idle })
+    }
+
+    unsafe fn start(jobs: &[Job], streams: &mut Streams) -> Result {
+        // SAFETY: the caller's promise, and only a native lane finds its streams idle.
+        jobs.iter().try_for_each(|job| unsafe {
+            streams.are_idle = streams.are_idle && direct::run(job);
+            if streams.are_idle { Ok(()) } else { job.launch(streams.all[0]) }
+        })
     }
 
     /// Queues a step up to the start of its exchange. Returns whether it has one.
-    pub unsafe fn post(&self, step: &mut Step, streams: &Streams) -> Result<bool> {
+    pub unsafe fn post(&self, step: &mut Step, streams: &mut Streams) -> Result<bool> {
         let stream = streams.all[0];
         // SAFETY: the caller's promise.
-        step.before.iter().try_for_each(|job| unsafe { job.launch(stream) })?;
+        unsafe { Self::start(&step.before, streams) }?;
         if step.exchange.sends.is_empty() && step.exchange.receives.is_empty() {
             return Ok(false);
+        }
+        if streams.are_idle {
+            // SAFETY: it is the exchange's turn, and the stream will wait for it unless it has ended.
+            unsafe { self.port.post(&step.exchange, true) };
+            return Ok(true);
         }
         let (port, exchange) = (self.port.clone(), std::mem::take(&mut step.exchange));
         let posting = Posting { port, exchange, is_kept: streams.graph.is_some(), may_linger: self.is_native };
@@ -230,20 +251,32 @@ impl Lane {
     }
 
     /// Queues the rest of a step.
-    pub unsafe fn complete(&self, step: &Step, was_posted: bool, streams: &Streams) -> Result {
+    pub unsafe fn complete(&self, step: &Step, was_posted: bool, streams: &mut Streams) -> Result {
         let (stream, done) = (streams.all[0], self.signal.address + offset_of!(Signal, done) as u64);
         // SAFETY: the caller's promise, and the word outlasts the stream's work.
         unsafe {
-            if was_posted {
+            if was_posted && streams.are_idle {
+                // The table means nothing after a failure, which the kernels look for.
+                let signal = &*(self.signal.address as *const Signal);
+                streams.are_idle =
+                    signal.done.load(Ordering::Acquire) == 1 && signal.failed.load(Ordering::Relaxed) == 0;
+                if streams.are_idle {
+                    signal.done.store(0, Ordering::Relaxed);
+                }
+            }
+            if was_posted && !streams.are_idle {
                 sys::cuStreamWaitValue32(stream, done, 1, CU_STREAM_WAIT_VALUE_EQ.0)?;
                 sys::cuStreamWriteValue32(stream, done, 0, 0)?;
             }
-            step.after.iter().try_for_each(|job| job.launch(stream))
+            Self::start(&step.after, streams)
         }
     }
 
     /// Makes the other streams, and this rank's later work, wait for the first stream.
     pub unsafe fn leave(&self, streams: &Streams) -> Result {
+        if streams.are_idle {
+            return Ok(());
+        }
         let (stream, is_captured) = (streams.all[0], streams.graph.is_some());
         // SAFETY: the caller's promise, and the events are live.
         unsafe {

@@ -7,6 +7,7 @@
 mod calls;
 mod communicator;
 mod creation;
+mod direct;
 mod error;
 mod group;
 mod kernels;

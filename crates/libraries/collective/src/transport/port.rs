@@ -1,12 +1,13 @@
 //! One rank's end of its communicator. Whichever thread has news for it moves its exchanges on.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, MutexGuard, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use bytemuck::Zeroable;
-use warpline_system::sync::{Condvar, Mutex};
+use warpline_system::sync::{Condvar, Mutex, spin_until};
 
 use super::network::{GRACE, Network};
 use super::ucx::{self, Request};
@@ -157,14 +158,13 @@ impl Port {
 
     /// Moves the exchanges on until they end, or nothing has happened for a while.
     fn drive(&self) {
-        let mut moved = Instant::now();
-        while moved.elapsed() < EAGER_WATCH {
+        let is_over = Cell::new(false);
+        let moves = || {
             let state = self.state.lock();
-            if state.active.is_empty() {
-                return;
-            }
-            if self.advance(state) { moved = Instant::now() } else { std::thread::yield_now() }
-        }
+            is_over.set(state.active.is_empty());
+            is_over.get() || self.advance(state)
+        };
+        while spin_until(EAGER_WATCH, moves) && !is_over.get() {}
     }
 
     fn watch(&self) {

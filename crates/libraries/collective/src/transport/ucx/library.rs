@@ -175,6 +175,8 @@ fn open() -> Result<Ucx> {
             (has("posix") || has("sysv")).then_some((c"MM_ERROR_HANDLING", c"y")),
             has("cma").then_some((c"MEMORY_INVALIDATE", c"y")),
             Some((c"KEEPALIVE_INTERVAL", c"1s")),
+            // Without RDMA, copying such a message takes less time than a handshake and the kernel's copy.
+            (!resources.contains("_verbs/")).then_some((c"RNDV_THRESH", c"256k")),
         ];
         ucx.context = ucx.start(&Vec::from_iter(settings.into_iter().flatten()))?;
         Ok(ucx)
