@@ -1,5 +1,8 @@
 // Each way for a kernel to fault comes back as its error, twice, and the device works after a reset.
 #include <cstdio>
+#ifdef _WIN32
+#include <windows.h>  // It must compile for the device too.
+#endif
 
 __global__ void store(int* where) { where[threadIdx.x] = 1; }
 

@@ -139,7 +139,8 @@ def everything(platform: Platform) -> Iterator[Check]:
     relay = platform.build(HERE / "forms.c", "-lcuda")
     for engine in ENGINES:
         yield check(f"isa under the {engine}", forms, relay, engine, HERE.with_name("isa"))
-    for source in [HERE / "faults.cu", *sorted(PROGRAMS.glob("core/*.cu")), *sorted(PROGRAMS.glob("hopper/*.cu"))]:
+    suites = (source for suite in ("core", "toolkit", "hopper") for source in sorted(PROGRAMS.glob(f"{suite}/*.cu")))
+    for source in [HERE / "faults.cu", *suites]:
         yield check(source.name, prints_its_recording, source, ENGINES)
     for name in "blas", "dnn", "fft", "rand":
         yield check(f"{name}.cu", prints_its_recording, PROGRAMS / f"libraries/{name}.cu", ["auto"])

@@ -46,5 +46,13 @@
 #include <time.h>
 #include <new>
 #include <utility>
+
+#ifdef __MINGW32__
+// libcu++ names these, which MinGW lacks. A program that calls one does not link.
+extern "C" void* aligned_alloc(size_t, size_t);
+#ifndef _UCRT
+extern "C" int timespec_get(struct timespec*, int);
+#endif
+#endif
 #endif
 #endif
