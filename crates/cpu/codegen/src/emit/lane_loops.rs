@@ -2,6 +2,7 @@
 //! slots, so that a kernel with hundreds of them stays quick to compile.
 
 use rustc_hash::FxHashMap;
+use warpline_jit::protocol::Target;
 
 use super::Emitter;
 use super::address::Address;
@@ -119,6 +120,8 @@ impl Emitter<'_, '_> {
     /// Calls the function that `key` names, defining it by `define` on first use. It preserves all
     /// registers, so that a call on a rare path costs the usual one nothing.
     pub(super) fn call_helper(&mut self, key: String, args: &[Operand], define: impl FnOnce(&mut Body, &[Operand])) {
+        // On Arm, LLVM 22 saves that many at offsets that wrap round, into the helper's own variables.
+        let convention = if self.module.target == Target::Neon { "preserve_mostcc" } else { "preserve_allcc" };
         let Helpers { numbers, definitions } = &mut self.module.helpers;
         let number = *numbers.entry(key).or_insert_with(|| {
             let params: Vec<_> =
@@ -127,11 +130,11 @@ impl Emitter<'_, '_> {
             define(&mut body, &params);
             body.end("ret void");
             let signature =
-                format!("internal preserve_allcc void @helper{}({}) #1", definitions.len(), comma_separated(&params));
+                format!("internal {convention} void @helper{}({}) #1", definitions.len(), comma_separated(&params));
             definitions.push(body.finish(signature));
             definitions.len() - 1
         });
-        self.body().line(format_args!("call preserve_allcc void @helper{number}({})", comma_separated(args)));
+        self.body().line(format_args!("call {convention} void @helper{number}({})", comma_separated(args)));
     }
 
     /// Puts the lanes' indices in memory, in `slot` unless they are constant.
