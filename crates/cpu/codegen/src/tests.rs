@@ -169,6 +169,20 @@ fn orders_become_barriers_on_arm() {
 }
 
 #[test]
+fn a_signalling_nan_loses_a_minimum_on_arm() {
+    for choice in ["fmin v, c", "fmax v, c", "select less, v, c"] {
+        let body = format!(
+            "v: f32 = load.global p\n c: f32 = const 0x3f800000\n less: i1 = flt v, c
+            m: f32 = {choice}\n store.global p, m"
+        );
+        let llvm = plan_with(&body, [1; 3], None, Target::Neon).1;
+        let assembly = Compiler::new(&job(Target::Neon)).compile(&llvm, Output::Assembly).unwrap();
+        let assembly = String::from_utf8(assembly).unwrap();
+        assert!(assembly.contains("fcm") && !assembly.contains("fminnm") && !assembly.contains("fmaxnm"), "{assembly}");
+    }
+}
+
+#[test]
 fn constants_helpers_and_large_frames_link_for_every_platform() {
     let llvm = "@table = private constant [4 x i64] [i64 1, i64 2, i64 3, i64 4]
         define internal preserve_allcc void @helper(ptr %p) noinline #1 { store volatile ptr @table, ptr %p\n ret void }

@@ -51,6 +51,8 @@ pub const ENTRY: &str = "kernel";
 /// The assembly for a plan, and what its runner must provide.
 pub fn emit(plan: &Plan, routines: &Routines, job: &Job) -> (String, Needs) {
     let mut body = Body::default();
+    // Arm's instructions for them give a NaN for a signalling one, where the comparison chooses the number.
+    body.hides_extremes = job.target == Target::Neon;
     let (leave, misaligned) = (body.label(), body.holding(&I32.constant(0)));
     let insts = || plan.regions.iter().flat_map(|region| region.function.insts());
     let escaped =

@@ -167,6 +167,8 @@ pub struct Body {
     ended: bool,
     /// What [`Self::once`] has made since the last place where control can enter.
     made: FxHashMap<i64, Operand>,
+    /// Whether to keep LLVM from seeing a minimum or a maximum in a comparison of floats and a choice between them.
+    pub hides_extremes: bool,
 }
 
 impl Body {
@@ -314,6 +316,8 @@ impl Body {
 
     pub fn compare(&mut self, predicate: &str, x: &Operand, y: &Operand) -> Operand {
         let op = if matches!(x.ty.kind, Kind::Float(_)) { "fcmp" } else { "icmp" };
+        let is_hidden = self.hides_extremes && op == "fcmp" && predicate.contains(['l', 'g']);
+        let y = if is_hidden { self.intrinsic(y.ty, "arithmetic.fence", &[y]) } else { y.clone() };
         self.inst(x.ty.with(Kind::Int(1)), format_args!("{op} {predicate} {x}, {}", y.name))
     }
 
