@@ -62,6 +62,7 @@ fn commands_that_start_a_program_fail_as_a_shell_would() {
     sandbox.write("text", "not a program");
     let status = |words: &[&str]| sandbox.warpline().args(words).output().unwrap().status.code();
     assert_eq!(status(&["debug", "./absent"]), Some(127));
+    assert_eq!(status(&["debug", "/usr/bin"]), Some(126));
     for command in ["run", "check", "profile"] {
         assert_eq!([status(&[command, "./absent"]), status(&[command, "./text"])], [Some(127), Some(126)], "{command}");
         assert_eq!(status(&[command, "--", "sh", "-c", "exit 9"]), Some(9), "{command}");

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use warpline_check::report::Suppressions;
 use warpline_debug::{Session, adapter, prompt};
 
@@ -50,7 +50,8 @@ fn load(line: &[OsString], device: Rc<Device>) -> Result<warpline_debug::Program
     let program = Program::new(line, &device, &["-G", "-g"])?;
     // It starts later, but a wrong path can be refused now.
     if Path::new(&line[0]).components().count() > 1 {
-        std::fs::metadata(&line[0]).map_err(|cause| CannotRun::new(line, cause))?;
+        let found = std::fs::metadata(&line[0]).map_err(|cause| CannotRun::new(line, cause))?;
+        ensure!(found.is_file(), CannotRun::new(line, std::io::Error::other("it is not a file")));
     }
     let make = move || {
         let mut command = program.command();
